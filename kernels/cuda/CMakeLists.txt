@@ -1,0 +1,9 @@
+if(NOT ASSAY_CUDA)
+  assay_library(gpus SOURCES no_gpus.cc DEPS assay_base)
+  return()
+endif()
+
+assay_library(gpus SOURCES code_probe.cu gpus.cc DEPS assay_base CUDA::cudart_static)
+list(JOIN ASSAY_CUDA_ARCHITECTURE_LIST ", " architectures)
+set_source_files_properties(gpus.cc PROPERTIES
+  COMPILE_DEFINITIONS "ASSAY_CUDA_ARCHITECTURES=\"${architectures}\"")

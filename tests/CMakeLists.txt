@@ -1,0 +1,12 @@
+include(GoogleTest)
+
+add_subdirectory(support)
+add_subdirectory(base)
+add_subdirectory(gguf)
+add_subdirectory(kernels)
+add_subdirectory(pipeline)
+add_subdirectory(runtime)
+add_subdirectory(convert)
+add_subdirectory(inspect)
+add_subdirectory(verify)
+add_subdirectory(quantize)

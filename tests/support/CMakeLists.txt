@@ -1,0 +1,1 @@
+add_library(assay_test_support INTERFACE)
