@@ -12,12 +12,16 @@ function(assay_program name)
   target_link_libraries(${name} PRIVATE assay_options ${arg_DEPS})
 endfunction()
 
-# assay_test(NAME SOURCES ... DEPS ...) makes tests/NAME_test and registers its cases with CTest.
+# assay_test(NAME SOURCES ... DEPS ... [TOOLS ...]) makes tests/NAME_test and registers its cases
+# with CTest. TOOLS are the programs that it runs.
 function(assay_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS;TOOLS" ${ARGN})
   assay_program(${name}_test SOURCES ${arg_SOURCES}
     DEPS ${arg_DEPS} assay_test_support GTest::gmock GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  if(arg_TOOLS)
+    add_dependencies(${name}_test ${arg_TOOLS})
+  endif()
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()

@@ -26,6 +26,15 @@ struct TensorInfo {
   int64_t bytes() const { return row_bytes() * rows(); }
 };
 
+// Checks the name, the shape and that the size can be represented. An unknown type passes.
+absl::Status ValidateTensor(const TensorInfo& tensor);
+
+// Checks that `bytes` from `first_row` onwards are whole rows inside the tensor.
+absl::Status ValidateRows(const TensorInfo& tensor, int64_t first_row, size_t bytes);
+
+// "768 x 50257".
+std::string FormatShape(std::span<const int64_t> shape);
+
 // A model as GGUF sees it, wherever it is stored: one file, a split set or a checkpoint.
 class ModelSource {
  public:
