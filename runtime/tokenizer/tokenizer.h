@@ -5,10 +5,11 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "gguf/metadata.h"
 
 namespace assay {
@@ -31,12 +32,12 @@ class Tokenizer {
   int32_t size() const;
 
   // `text` need not be valid UTF-8.
-  absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
+  absl::StatusOr<std::vector<int32_t>> Encode(absl::string_view text,
                                               EncodeOptions options = {}) const;
 
   // The bytes that a token adds to a reply, which may be part of a character. A control token
   // gives its name. Empty for padding and for an id outside the vocabulary.
-  std::string_view Piece(int32_t token) const;
+  absl::string_view Piece(int32_t token) const;
 
   // Joins the pieces of a whole text, and takes back the spaces that SentencePiece adds. For a
   // continuation, join Piece() instead.
