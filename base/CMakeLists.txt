@@ -1,4 +1,10 @@
 assay_library(base
-  SOURCES thread_pool.cc
+  SOURCES mapped_file.cc output_file.cc progress.cc read_file.cc text.cc thread_pool.cc
   DEPS absl::status absl::statusor absl::strings absl::str_format absl::function_ref
-       Threads::Threads)
+       Threads::Threads
+  PRIVATE_DEPS PkgConfig::utf8proc)
+
+assay_library(cli SOURCES cli.cc DEPS assay_base PRIVATE_DEPS CLI11::CLI11)
+target_compile_definitions(assay_cli PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
+# Parsing runs once, and CLI11 takes twice as long to compile at full optimization.
+target_compile_options(assay_cli PRIVATE -O1)

@@ -29,7 +29,7 @@ struct TensorInfo {
 // Checks the name, the shape and that the size can be represented. An unknown type passes.
 absl::Status ValidateTensor(const TensorInfo& tensor);
 
-// Checks that `bytes` from `first_row` onwards are whole rows inside the tensor.
+// Checks that the type is known, and that `bytes` from `first_row` on are whole rows of the tensor.
 absl::Status ValidateRows(const TensorInfo& tensor, int64_t first_row, size_t bytes);
 
 // "768 x 50257".

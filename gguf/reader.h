@@ -15,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "base/mapped_file.h"
 #include "gguf/model_source.h"
+#include "gguf/split.h"
 
 namespace assay {
 
@@ -58,8 +59,11 @@ class GgufReader final : public ModelSource {
  private:
   GgufReader() = default;
 
-  // Adds the file's tensors and returns its metadata.
+  absl::Status AddSet(const std::string& path, const SplitInfo& split);
+
+  // These add a file's tensors and return its metadata.
   absl::StatusOr<Metadata> AddPart(const std::string& path);
+  absl::StatusOr<Metadata> AddFile(MappedFile file);
 
   std::vector<Part> parts_;
   Metadata metadata_;

@@ -1,1 +1,5 @@
-add_library(assay_test_support INTERFACE)
+assay_library(test_support
+  SOURCES files.cc memory_source.cc random.cc run_tool.cc status_matchers.cc
+  DEPS assay_gguf GTest::gmock)
+target_compile_definitions(assay_test_support PRIVATE
+  ASSAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ASSAY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

@@ -1,0 +1,186 @@
+#include "base/cli.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <new>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "base/file_descriptor.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+
+namespace assay {
+namespace {
+
+// We parse values ourselves: CLI11 reads "010" as 8, and its errors do not say what would do.
+CLI::Option* AddParsed(CLI::App* app, const std::string& name, const std::string& help,
+                       std::function<absl::Status(const std::string&)> parse) {
+  const auto parse_all = [name, parse = std::move(parse)](const CLI::results_t& texts) {
+    for (const std::string& text : texts) {
+      const absl::Status status = parse(text);
+      if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+    }
+    return true;
+  };
+  return app->add_option(name, CLI::callback_t(parse_all), help);
+}
+
+}  // namespace
+
+int ExitCode(const absl::Status& status) {
+  if (status.ok()) return 0;
+  if (absl::IsAborted(status)) return 1;
+  return absl::IsUnavailable(status) ? 3 : 2;
+}
+
+void PrintResult(absl::string_view text) { absl::PrintF("%s", text); }
+
+void PrintNote(absl::string_view text) {
+  std::fflush(stdout);
+  absl::FPrintF(stderr, "%s\n", EscapeForTerminal(text));
+}
+
+Option Option::Required() { return Option(option_->required()); }
+Option Option::ValueName(const std::string& name) { return Option(option_->type_name(name)); }
+Option Option::Excludes(Option other) { return Option(option_->excludes(other.option_)); }
+
+struct Command::State {
+  CLI::App tool;
+  std::map<const CLI::App*, std::function<absl::Status()>> actions;
+
+  absl::Status Run(int argc, const char* const* argv) {
+    try {
+      tool.parse(argc, argv);
+      const auto action = actions.find(Chosen());
+      if (action != actions.end()) return action->second();
+      return InvalidInput("a subcommand is required; see %s --help", tool.get_name());
+    } catch (const CLI::Success& request) {
+      tool.exit(request);
+      return absl::OkStatus();
+    } catch (const CLI::ParseError& error) {
+      return InvalidInput("%s; see %s --help", error.what(), ChosenName());
+    } catch (const std::bad_alloc&) {
+      return absl::ResourceExhaustedError("out of memory");
+    }
+  }
+
+  const CLI::App* Chosen() const {
+    return tool.get_subcommands().empty() ? &tool : tool.get_subcommands().front();
+  }
+
+  std::string ChosenName() const {
+    return Chosen() == &tool ? tool.get_name() : tool.get_name() + " " + Chosen()->get_name();
+  }
+};
+
+Command::Command(std::shared_ptr<State> state, CLI::App* app)
+    : state_(std::move(state)), app_(app) {}
+
+Command Command::AddSubcommand(const std::string& name, const std::string& help) {
+  app_->require_subcommand(0, 1);
+  return {state_, app_->add_subcommand(name, help)->footer("")};
+}
+
+Option Command::Add(const std::string& name, std::string* target, const std::string& help) {
+  return Option(AddParsed(app_, name, help, [target](const std::string& text) {
+                  *target = text;
+                  return absl::OkStatus();
+                })->default_str(*target));
+}
+
+Option Command::Add(const std::string& name, std::vector<std::string>* target,
+                    const std::string& help) {
+  CLI::Option* option = AddParsed(app_, name, help, [target](const std::string& text) {
+    target->push_back(text);
+    return absl::OkStatus();
+  });
+  if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
+  return Option(option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll));
+}
+
+Option Command::Add(const std::string& name, int* target, const std::string& help, int min,
+                    int max) {
+  CLI::Option* option = AddParsed(app_, name, help, [=](const std::string& text) {
+    if (absl::SimpleAtoi(text, target) && *target >= min && *target <= max) return absl::OkStatus();
+    return InvalidInput("\"%s\" is not a whole number from %d to %d", text, min, max);
+  });
+  if (*target != 0) option->default_str(absl::StrCat(*target));
+  return Option(option->type_name("N"));
+}
+
+Option Command::AddChoice(const std::string& name, std::string* target,
+                          const std::vector<std::string>& choices, const std::string& help) {
+  CLI::Option* option = AddParsed(app_, name, help, [=](const std::string& text) {
+    for (const std::string& choice : choices) {
+      if (!absl::EqualsIgnoreCase(text, choice)) continue;
+      *target = choice;
+      return absl::OkStatus();
+    }
+    return InvalidInput("\"%s\" is not one of %s", text, absl::StrJoin(choices, ", "));
+  });
+  return Option(option->type_name(absl::StrJoin(choices, "|"))->default_str(*target));
+}
+
+Option Command::AddSize(const std::string& name, int64_t* bytes, const std::string& help) {
+  CLI::Option* option = AddParsed(app_, name, help, [bytes](const std::string& text) {
+    ASSAY_ASSIGN_OR_RETURN(*bytes, ParseSize(text));
+    return absl::OkStatus();
+  });
+  if (*bytes != 0) option->default_str(FormatSize(*bytes));
+  return Option(option->type_name("SIZE"));
+}
+
+Option Command::AddFlag(const std::string& name, bool* target, const std::string& help) {
+  return Option(app_->add_flag(name, *target, help));
+}
+
+Option Command::AddForce(bool* force) {
+  return AddFlag("--force", force, "Replace the output if it exists");
+}
+
+Option Command::AddJson(bool* json) { return AddFlag("--json", json, "Report as JSON"); }
+
+Option Command::AddDevice(std::string* device) {
+  *device = "auto";
+  return Add("--device", device, "auto, cpu, scalar or cuda[:N]; the results are the same")
+      .ValueName("DEVICE");
+}
+
+Option Command::AddThreads(int* threads) {
+  return Add("--threads", threads, "CPU threads (default: one per core)", 0,
+             ThreadPool::kMaxThreads);
+}
+
+void Command::SetFooter(const std::string& text) { app_->footer(text); }
+
+void Command::OnRun(std::function<absl::Status()> action) {
+  state_->actions[app_] = std::move(action);
+}
+
+Tool::Tool(const std::string& name, const std::string& help)
+    : Command(std::make_shared<State>(), nullptr) {
+  app_ = state_->tool.name(name)->description(help);
+  app_->set_version_flag("--version", name + " (Assay) " ASSAY_VERSION);
+}
+
+int Tool::Main(int argc, const char* const* argv) {
+  // Passing a file-size limit becomes a write error, with a message.
+  std::signal(SIGXFSZ, SIG_IGN);
+  absl::Status status = state_->Run(argc, argv);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    status.Update(FileError("write", "to standard output"));
+  }
+  if (!status.ok()) {
+    absl::FPrintF(stderr, "%s: %s\n", app_->get_name(),
+                  EscapeForTerminal(status.message(), LineBreaks::kKeep));
+  }
+  return ExitCode(status);
+}
+
+}  // namespace assay

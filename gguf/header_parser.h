@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "gguf/model_source.h"
+
+namespace assay {
+
+struct Header {
+  uint32_t version = 0;
+  bool big_endian = false;
+  Metadata metadata;
+  std::vector<TensorInfo> tensors;
+  std::vector<uint64_t> offsets;  // Of each tensor, from the start of the data; not yet checked.
+  int64_t size = 0;               // Without padding.
+};
+
+// Reads the header at the start of `file`, and nothing after it.
+absl::StatusOr<Header> ParseHeader(absl::string_view file);
+
+}  // namespace assay

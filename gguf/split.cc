@@ -1,0 +1,47 @@
+#include "gguf/split.h"
+
+#include "absl/strings/match.h"
+#include "base/status.h"
+
+namespace assay {
+namespace {
+
+constexpr absl::string_view kIndexKey = "split.no";
+constexpr absl::string_view kCountKey = "split.count";
+constexpr absl::string_view kTensorsKey = "split.tensors.count";
+
+std::string PartSuffix(int64_t index, int64_t count) {
+  return absl::StrFormat("-%05d-of-%05d.gguf", index + 1, count);
+}
+
+}  // namespace
+
+absl::StatusOr<SplitInfo> ReadSplitInfo(const Metadata& metadata) {
+  SplitInfo split;
+  ASSAY_ASSIGN_OR_RETURN(split.count, metadata.GetInt(kCountKey, 1));
+  // llama-gguf-split leaves a count of 0 in a merged file.
+  if (split.count <= 1) return SplitInfo{};
+  ASSAY_ASSIGN_OR_RETURN(split.index, metadata.GetInt(kIndexKey));
+  ASSAY_ASSIGN_OR_RETURN(split.tensors, metadata.GetInt(kTensorsKey));
+  if (split.index < 0 || split.index >= split.count || split.count > UINT16_MAX) {
+    return InvalidInput("the file is damaged: %s is %d and %s is %d", kIndexKey, split.index,
+                        kCountKey, split.count);
+  }
+  return split;
+}
+
+void RemoveSplitKeys(Metadata& metadata) {
+  for (const absl::string_view key : {kIndexKey, kCountKey, kTensorsKey}) metadata.Remove(key);
+}
+
+absl::StatusOr<std::string> SiblingPartPath(const std::string& path, const SplitInfo& split,
+                                            int64_t index) {
+  const std::string suffix = PartSuffix(split.index, split.count);
+  if (!absl::EndsWith(path, suffix)) {
+    return InvalidInput("%s is part %d of %d, so its name must end in %s to lead to the others",
+                        path, split.index + 1, split.count, suffix);
+  }
+  return path.substr(0, path.size() - suffix.size()) + PartSuffix(index, split.count);
+}
+
+}  // namespace assay
