@@ -1,9 +1,14 @@
 assay_library(decode SOURCES decode.cc)
 
 add_subdirectory(simd)
+add_subdirectory(scalar)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 
 assay_library(device SOURCES device.cc DEPS assay_base PRIVATE_DEPS assay_gpus assay_simd)
+assay_library(backend
+  SOURCES open_backend.cc
+  DEPS assay_device
+  PRIVATE_DEPS assay_scalar assay_cpu assay_cuda)
 
 add_subdirectory(encode)

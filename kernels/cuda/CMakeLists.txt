@@ -1,5 +1,6 @@
 if(NOT ASSAY_CUDA)
   assay_library(gpus SOURCES no_gpus.cc DEPS assay_base)
+  assay_library(cuda SOURCES no_cuda_backend.cc DEPS assay_gpus)
   return()
 endif()
 
@@ -7,3 +8,5 @@ assay_library(gpus SOURCES code_probe.cu gpus.cc DEPS assay_base CUDA::cudart_st
 list(JOIN ASSAY_CUDA_ARCHITECTURE_LIST ", " architectures)
 set_source_files_properties(gpus.cc PROPERTIES
   COMPILE_DEFINITIONS "ASSAY_CUDA_ARCHITECTURES=\"${architectures}\"")
+
+assay_library(cuda SOURCES no_cuda_backend.cc DEPS assay_gpus)

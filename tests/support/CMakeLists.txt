@@ -3,3 +3,8 @@ assay_library(test_support
   DEPS assay_gguf GTest::gmock)
 target_compile_definitions(assay_test_support PRIVATE
   ASSAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ASSAY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+assay_library(test_backends
+  SOURCES backends.cc random_weights.cc
+  DEPS assay_backend assay_test_support
+  PRIVATE_DEPS assay_simd)

@@ -1,0 +1,81 @@
+// Float32 functions that give the same bits on the host and the GPU. They have no branches, so
+// loops over them vectorize.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/portable.h"
+
+namespace assay {
+
+constexpr float kLog2E = 1.44269504F;
+constexpr float kInfinity = __builtin_inff();
+
+// Adding this rounds a number below 2^22 to an integer, ties to even, and leaves that integer in
+// the low bits of the sum.
+constexpr float kIntegerBias = 0x1.8p23F;
+
+// These give `b` if `a` is NaN. No result may depend on which of two zeros they return.
+ASSAY_PORTABLE float Larger(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return fmaxf(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+ASSAY_PORTABLE float Smaller(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return fminf(a, b);
+#else
+  return a < b ? a : b;
+#endif
+}
+
+// The bits of |x|. They order like the numbers, with NaN above infinity.
+ASSAY_PORTABLE uint32_t MagnitudeBits(float x) { return ToBits(x) & 0x7fffffff; }
+
+ASSAY_PORTABLE bool IsFinite(float x) { return MagnitudeBits(x) < ToBits(kInfinity); }
+
+// The integer nearest to the exact product, ties to even. The product must be below 2^22.
+ASSAY_PORTABLE int32_t RoundProduct(float a, float b) {
+  return static_cast<int32_t>(ToBits(fmaf(a, b, kIntegerBias)) - ToBits(kIntegerBias));
+}
+
+// 2^x, given a polynomial for 2^f on [-1/2, 1/2]. For x from -127 to 127.
+template <typename Polynomial>
+ASSAY_PORTABLE float Exp2From(float x) {
+  const float biased = x + kIntegerBias;
+  const float fraction = x - (biased - kIntegerBias);
+  return FromBits(ToBits(Polynomial::At(fraction)) + (ToBits(biased) << 23));
+}
+
+// Minimax fits with the value 1 at zero. Relative errors: 1e-4 and 1e-7.
+struct Exp2Cubic {
+  static ASSAY_PORTABLE float At(float f) {
+    return fmaf(fmaf(fmaf(0.0550089329F, f, 0.242210984F), f, 0.693282902F), f, 1.0F);
+  }
+};
+
+struct Exp2Quintic {
+  static ASSAY_PORTABLE float At(float f) {
+    const float top = fmaf(fmaf(0.00132647273F, f, 0.00967151299F), f, 0.0555073358F);
+    return fmaf(fmaf(fmaf(top, f, 0.240222424F), f, 0.693147004F), f, 1.0F);
+  }
+};
+
+// 2^x with x clamped to [-120, 120].
+ASSAY_PORTABLE float Exp2(float x) {
+  return Exp2From<Exp2Quintic>(Smaller(Larger(x, -120.0F), 120.0F));
+}
+
+// 2^x for x below 1, finer than a float16 and exactly zero from -127 down.
+ASSAY_PORTABLE float CoarseExp2(float x) { return Exp2From<Exp2Cubic>(Larger(x, -127.0F)); }
+
+// 2^n for a whole n of at most zero, and zero from -127 down.
+ASSAY_PORTABLE float PowerOfTwo(float n) {
+  return FromBits(ToBits(Larger(n, -127.0F) + (kIntegerBias + 127)) << 23);
+}
+
+}  // namespace assay

@@ -1,0 +1,165 @@
+#include "kernels/scalar/projection.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "base/float_mode.h"
+#include "kernels/arithmetic/product.h"
+#include "kernels/blocks/block_types.h"
+#include "kernels/scalar/rows.h"
+
+namespace assay::scalar {
+namespace {
+
+// One token's activations. Those that meet quantized weights are rounded block by block.
+struct InputRow {
+  std::vector<float> values;
+  std::vector<int8_t> bytes;
+  std::vector<float> steps;
+};
+
+// One row of weights.
+struct WeightRow {
+  std::vector<float> values;   // Float types only.
+  std::vector<int16_t> whole;  // Per weight: level - zero, times the scale in a super-block.
+  std::vector<int16_t> mins;   // Per weight: the min in a super-block, and otherwise 1.
+  std::vector<float> d, dmin;  // Per block. `dmin` holds the min of a small block.
+};
+
+void RoundBlocks(int block_size, const Fault& fault, InputRow& row) {
+  row.bytes.clear();
+  row.steps.clear();
+  for (size_t start = 0; start < row.values.size(); start += block_size) {
+    const auto block = std::span(row.values).subspan(start, block_size);
+    const Rounder rounder = RounderFor(block, fault);
+    row.steps.push_back(rounder.step());
+    for (const float x : block) row.bytes.push_back(rounder.ToByte(x));
+  }
+}
+
+template <typename Block>
+void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
+  constexpr Form kForm = Block::kForm;
+  const size_t count = columns / kForm.block_size;
+  if constexpr (kForm.family == Family::kFloat) {
+    row.values.resize(count);
+  } else {
+    row.whole.resize(columns);
+    row.mins.resize(columns, 1);
+    row.d.resize(count);
+    row.dmin.resize(count);
+  }
+  for (size_t b = 0; b < count; ++b) {
+    Block block;
+    std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
+    if constexpr (kForm.family == Family::kFloat) {
+      row.values[b] = block.Value();
+    } else {
+      constexpr bool kSuper = kForm.family == Family::kSuperBlock;
+      row.d[b] = HalfToFloat(block.d);
+      if constexpr (kForm.has_min && kSuper) row.dmin[b] = HalfToFloat(block.dmin);
+      if constexpr (kForm.has_min && !kSuper) row.dmin[b] = HalfToFloat(block.min);
+      for (int i = 0; i < kForm.block_size; ++i) {
+        const size_t at = b * kForm.block_size + i;
+        int scale = 1;
+        if constexpr (kSuper) scale = block.Scale(i / kForm.sub_size);
+        if constexpr (kSuper && kForm.has_min) row.mins[at] = block.Min(i / kForm.sub_size);
+        row.whole[at] = static_cast<int16_t>(scale * (block.Level(i) - kForm.zero));
+      }
+    }
+  }
+}
+
+int32_t IntegerDot(const std::vector<int16_t>& weights, const InputRow& x, int start, int count) {
+  int32_t dot = 0;
+  for (int i = start; i < start + count; ++i) dot += weights[i] * x.bytes[i];
+  return dot;
+}
+
+float FloatTerm(const WeightRow& w, const InputRow& x, int start, int end) {
+  float term = 0;
+  for (; start < end; start += kQuarter) {
+    float chain = 0;
+    for (int i = start; i < std::min(start + kQuarter, end); ++i) {
+      chain = fmaf(w.values[i], x.values[i], chain);
+    }
+    term += chain;
+  }
+  return term;
+}
+
+float SmallBlocksTerm(const Form& form, const WeightRow& w, const InputRow& x, int start, int end) {
+  float term = 0;
+  for (; start < end; start += form.block_size) {
+    const int b = start / form.block_size;
+    term = AddSmallBlock(term, w.d[b], IntegerDot(w.whole, x, start, form.block_size), x.steps[b]);
+    if (!form.has_min) continue;
+    const int32_t sum = IntegerDot(w.mins, x, start, form.block_size);
+    term = AddSmallBlockMin(term, w.dmin[b], sum, x.steps[b]);
+  }
+  return term;
+}
+
+float SuperTerm(const Form& form, const WeightRow& w, const InputRow& x, int start) {
+  const int b = start / kSpan;
+  const int32_t dot = IntegerDot(w.whole, x, start, kSpan);
+  if (!form.has_min) return SuperBlockTerm<false>(w.d[b], dot, 0, 0);
+  return SuperBlockTerm<true>(w.d[b], dot, w.dmin[b], IntegerDot(w.mins, x, start, kSpan));
+}
+
+float Dot(const Form& form, const WeightRow& w, const InputRow& x) {
+  const int columns = static_cast<int>(x.values.size());
+  float sum = 0;
+  for (int start = 0; start < columns; start += kSpan) {
+    const int end = std::min(start + kSpan, columns);
+    if (form.family == Family::kFloat) {
+      sum = AddTerm(sum, FloatTerm(w, x, start, end), 1);
+    } else if (form.family == Family::kSmallBlock) {
+      sum = AddTerm(sum, SmallBlocksTerm(form, w, x, start, end), 1);
+    } else {
+      sum = AddTerm(sum, SuperTerm(form, w, x, start), x.steps[start / kSpan]);
+    }
+  }
+  return sum;
+}
+
+void Multiply(const Projection& projection, const std::vector<InputRow>& inputs, ThreadPool& pool) {
+  const Matrix& matrix = projection.matrix;
+  const Form form = FormOf(matrix.type);
+  const int64_t row_bytes = RowBytes(matrix.type, matrix.columns);
+  std::vector<WeightRow> weights(pool.size());
+  pool.ParallelFor(matrix.rows, [&](int64_t row, int worker) {
+    WeightBlocks::Visit(matrix.type, [&](auto tag) {
+      Unpack<typename decltype(tag)::Block>(matrix.file_rows + row * row_bytes, matrix.columns,
+                                            weights[worker]);
+    });
+    const float bias = projection.bias != nullptr ? projection.bias[row] : 0;
+    for (size_t token = 0; token < inputs.size(); ++token) {
+      const float sum = Dot(form, weights[worker], inputs[token]);
+      float& out = projection.out[token * projection.out_stride + row];
+      out = Combined(projection.combine, out, Activate(projection.activation, sum, bias));
+    }
+  });
+}
+
+}  // namespace
+
+void Project(const ProjectionInput& input, std::span<const Projection> projections,
+             ThreadPool& pool) {
+  const ScopedDefaultFloatMode float_mode;
+  std::vector<InputRow> rows(input.tokens);
+  for (size_t token = 0; token < rows.size(); ++token) {
+    rows[token].values.resize(input.columns);
+    Normalize(input.norm, std::span(input.values + token * input.columns, input.columns),
+              input.fault, rows[token].values.data());
+  }
+  for (const Projection& projection : projections) {
+    if (const Form form = FormOf(projection.matrix.type); form.family != Family::kFloat) {
+      for (InputRow& row : rows) RoundBlocks(form.block_size, input.fault, row);
+    }
+    Multiply(projection, rows, pool);
+  }
+}
+
+}  // namespace assay::scalar

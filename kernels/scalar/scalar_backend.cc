@@ -1,0 +1,81 @@
+#include "kernels/scalar/scalar_backend.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "base/status.h"
+#include "kernels/arithmetic/product.h"
+#include "kernels/decode.h"
+#include "kernels/scalar/attention.h"
+#include "kernels/scalar/projection.h"
+#include "kernels/scalar/rows.h"
+
+namespace assay::scalar {
+namespace {
+
+// A mapping's size stands this far before its buffer.
+constexpr size_t kHeaderBytes = 64;
+
+void Unmap(std::byte* buffer) {
+  size_t size = 0;
+  std::memcpy(&size, buffer - kHeaderBytes, sizeof(size));
+  munmap(buffer - kHeaderBytes, size);
+}
+
+}  // namespace
+
+// Fresh pages are zero and cost nothing until used, so a long cache need not be resident.
+absl::StatusOr<Buffer> ScalarBackend::Allocate(size_t bytes) {
+  const size_t size = bytes + kHeaderBytes;
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return Unavailable("out of memory: cannot allocate %d bytes", bytes);
+  madvise(start, size, MADV_HUGEPAGE);
+  std::memcpy(start, &size, sizeof(size));
+  return Buffer(static_cast<std::byte*>(start) + kHeaderBytes, Unmap);
+}
+
+absl::StatusOr<LoadedMatrix> ScalarBackend::Load(const Matrix& matrix, bool /*multiplied*/) {
+  return LoadedMatrix{matrix};
+}
+
+size_t ScalarBackend::CacheBytes(const CacheShape& shape) const {
+  return scalar::CacheBytes(shape);
+}
+
+void ScalarBackend::Write(void* to, std::span<const std::byte> from) {
+  std::ranges::copy(from, static_cast<std::byte*>(to));
+}
+
+absl::StatusOr<std::span<const std::byte>> ScalarBackend::Read(const void* from, size_t bytes) {
+  return std::span(static_cast<const std::byte*>(from), bytes);
+}
+
+void ScalarBackend::Lookup(const LookupOp& op) {
+  const Matrix& table = op.table;
+  pool_.ParallelFor(op.tokens, [&](int64_t token, int /*worker*/) {
+    const int64_t row = op.consecutive ? *op.ids + token : op.ids[token];
+    std::vector<float> values(table.columns);
+    Decode(table.type, table.file_rows + row * RowBytes(table.type, table.columns), values);
+    float* out = op.out + token * table.columns;
+    for (int i = 0; i < table.columns; ++i) out[i] = Combined(op.combine, out[i], values[i]);
+  });
+}
+
+void ScalarBackend::Project(const ProjectionInput& input, std::span<const Projection> projections) {
+  scalar::Project(input, projections, pool_);
+}
+
+void ScalarBackend::Attend(const AttentionOp& op) { scalar::Attend(op, pool_); }
+
+void ScalarBackend::Argmax(const ArgmaxOp& op) {
+  pool_.ParallelFor(op.tokens, [&](int64_t token, int /*worker*/) {
+    const std::span row(op.values + token * op.columns, op.columns);
+    if (!std::ranges::all_of(row, IsFinite)) Raise(op.fault);
+    op.out[token] = static_cast<int32_t>(std::ranges::max_element(row) - row.begin());
+  });
+}
+
+}  // namespace assay::scalar

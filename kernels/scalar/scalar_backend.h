@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "kernels/backend.h"
+
+namespace assay::scalar {
+
+// The definition of the arithmetic: plain loops over the file's own blocks. Other back ends in
+// host memory derive from it and replace what they do faster.
+class ScalarBackend : public Backend {
+ public:
+  explicit ScalarBackend(ThreadPool& pool) : pool_(pool) {}
+
+  absl::StatusOr<Buffer> Allocate(size_t bytes) override;
+  absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override;
+  size_t CacheBytes(const CacheShape& shape) const override;
+  void Write(void* to, std::span<const std::byte> from) override;
+  absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override;
+
+  void Lookup(const LookupOp& op) override;
+  void Project(const ProjectionInput& input, std::span<const Projection> projections) override;
+  void Attend(const AttentionOp& op) override;
+  void Argmax(const ArgmaxOp& op) override;
+
+ protected:
+  ThreadPool& pool() const { return pool_; }
+
+ private:
+  ThreadPool& pool_;
+};
+
+}  // namespace assay::scalar

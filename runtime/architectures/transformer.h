@@ -1,0 +1,25 @@
+// The dense pre-norm transformer, of which several GGUF architectures are variants.
+#pragma once
+
+#include <memory>
+
+#include "runtime/model.h"
+
+namespace assay {
+
+enum class Positions { kLearned, kRopeAdjacent, kRopeHalves };
+
+// Biases and a separate output matrix are used wherever the file has them.
+struct TransformerTraits {
+  Positions positions;
+  bool layer_norm = false;
+  bool head_norms = false;
+  bool fused_qkv = false;
+  bool gated = true;
+  Activation activation = Activation::kSilu;
+};
+
+absl::StatusOr<std::unique_ptr<Model>> LoadTransformer(const TransformerTraits& traits,
+                                                       const GgufReader& file, Backend& backend);
+
+}  // namespace assay

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "gguf/tensor_type.h"
+#include "tests/support/random.h"
+
+namespace assay {
+
+// `count` weights as valid blocks whose every field is random, of roughly the given deviation.
+std::vector<std::byte> RandomWeights(TensorType type, int64_t count, float deviation,
+                                     Random& random);
+
+// Blocks whose fields, other than the float scales, have `byte` throughout.
+std::vector<std::byte> ConstantWeights(TensorType type, int64_t count, uint8_t byte,
+                                       Random& random);
+
+}  // namespace assay
