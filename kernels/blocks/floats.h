@@ -15,6 +15,7 @@ struct BlockF32 {
   float value;
 
   ASSAY_PORTABLE float Value() const { return value; }
+  ASSAY_PORTABLE void Pack(float weight) { value = weight; }
 };
 
 struct BlockF16 {
@@ -24,6 +25,7 @@ struct BlockF16 {
   uint16_t bits;
 
   ASSAY_PORTABLE float Value() const { return HalfToFloat(bits); }
+  ASSAY_PORTABLE void Pack(float weight) { bits = FloatToHalf(weight); }
 };
 
 struct BlockBF16 {
@@ -33,6 +35,7 @@ struct BlockBF16 {
   uint16_t bits;
 
   ASSAY_PORTABLE float Value() const { return BrainToFloat(bits); }
+  ASSAY_PORTABLE void Pack(float weight) { bits = FloatToBrain(weight); }
 };
 
 }  // namespace assay

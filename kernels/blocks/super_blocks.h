@@ -5,6 +5,7 @@
 
 #include "gguf/tensor_type.h"
 #include "kernels/blocks/form.h"
+#include "kernels/blocks/unpacked.h"
 
 namespace assay {
 
@@ -30,6 +31,13 @@ struct BitPlane {
     const int byte = bytes[i / (kRun * kPerByte) * kRun + i % kRun];
     return byte >> (i / kRun % kPerByte * kBits) & ((1 << kBits) - 1);
   }
+
+  // Takes kBits of each level, from bit `first` up.
+  ASSAY_PORTABLE void Set(const uint8_t (&levels)[256], int first = 0) {
+    for (int run = 0; run < 256 / kPerByte; run += kRun) {
+      SetFields<kBits, kRun>(&levels[run * kPerByte], first, &bytes[run]);
+    }
+  }
 };
 
 // Eight 6-bit scales and mins. The first four of each fill the low bits of bytes 0-3 and 4-7; the
@@ -42,6 +50,14 @@ struct ScalesAndMins {
   }
   ASSAY_PORTABLE int Min(int s) const {
     return s < 4 ? bytes[s + 4] & 63 : (bytes[s + 4] >> 4) | (bytes[s] >> 6 << 4);
+  }
+
+  ASSAY_PORTABLE void Set(const UnpackedSuperBlock& in) {
+    for (int s = 0; s < 4; ++s) {
+      bytes[s] = in.scales[s] | in.scales[s + 4] >> 4 << 6;
+      bytes[s + 4] = in.mins[s] | in.mins[s + 4] >> 4 << 6;
+      bytes[s + 8] = (in.scales[s + 4] & 15) | in.mins[s + 4] << 4;
+    }
   }
 };
 
@@ -56,6 +72,13 @@ struct BlockQ2_K {
   ASSAY_PORTABLE int Level(int i) const { return low.Get(i); }
   ASSAY_PORTABLE int Scale(int s) const { return codes[s] & 15; }
   ASSAY_PORTABLE int Min(int s) const { return codes[s] >> 4; }
+
+  ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in) {
+    for (int s = 0; s < 16; ++s) codes[s] = in.scales[s] | in.mins[s] << 4;
+    low.Set(in.levels);
+    d = in.d;
+    dmin = in.dmin;
+  }
 };
 static_assert(sizeof(BlockQ2_K) == 84);
 
@@ -74,6 +97,14 @@ struct BlockQ3_K {
     const int top = codes[8 + s % 4] >> (s / 4 * 2) & 3;
     return (nibble | top << 4) - 32;
   }
+
+  ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in) {
+    high.Set(in.levels, 2);
+    low.Set(in.levels);
+    SetFields<4, 8>(in.scales, 0, codes);
+    SetFields<2, 4>(in.scales, 4, &codes[8]);
+    d = in.d;
+  }
 };
 static_assert(sizeof(BlockQ3_K) == 110);
 
@@ -88,6 +119,13 @@ struct BlockQ4_K {
   ASSAY_PORTABLE int Level(int i) const { return low.Get(i); }
   ASSAY_PORTABLE int Scale(int s) const { return codes.Scale(s); }
   ASSAY_PORTABLE int Min(int s) const { return codes.Min(s); }
+
+  ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in) {
+    d = in.d;
+    dmin = in.dmin;
+    codes.Set(in);
+    low.Set(in.levels);
+  }
 };
 static_assert(sizeof(BlockQ4_K) == 144);
 
@@ -103,6 +141,14 @@ struct BlockQ5_K {
   ASSAY_PORTABLE int Level(int i) const { return low.Get(i) | high.Get(i) << 4; }
   ASSAY_PORTABLE int Scale(int s) const { return codes.Scale(s); }
   ASSAY_PORTABLE int Min(int s) const { return codes.Min(s); }
+
+  ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in) {
+    d = in.d;
+    dmin = in.dmin;
+    codes.Set(in);
+    high.Set(in.levels, 4);
+    low.Set(in.levels);
+  }
 };
 static_assert(sizeof(BlockQ5_K) == 176);
 
@@ -117,6 +163,13 @@ struct BlockQ6_K {
 
   ASSAY_PORTABLE int Level(int i) const { return low.Get(i) | high.Get(i) << 4; }
   ASSAY_PORTABLE int Scale(int s) const { return codes[s]; }
+
+  ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in) {
+    low.Set(in.levels);
+    high.Set(in.levels, 4);
+    for (int s = 0; s < 16; ++s) codes[s] = static_cast<int8_t>(in.scales[s] - 128);
+    d = in.d;
+  }
 };
 static_assert(sizeof(BlockQ6_K) == 210);
 

@@ -1,0 +1,26 @@
+// The schedule of the search for a block's scales. Standard headers only: CUDA code includes this.
+#pragma once
+
+#include "gguf/tensor_type.h"
+#include "kernels/encode/effort.h"
+
+namespace assay {
+
+// A trial is a grid of levels whose ends lie some distance inside the extreme weights of a group.
+// Distances are in level steps, and are spread evenly over `inset` ± `reach` / 2.
+struct Search {
+  int free_trials = 1;  // Judged as if scales were real numbers.
+  float inset = 0;
+  float reach = 0;
+
+  // The rest is for super-blocks.
+  int unit_trials = 0;   // Other values of d and dmin.
+  int coded_trials = 0;  // On and around each group's codes, in each round.
+  int rounds = 1;        // Of choosing codes and refitting d and dmin.
+  float restored = 0;    // How much of the shrinkage of a least-squares fit is undone, from 0 to 1.
+};
+
+// A float type needs no search, and gets the default.
+Search SearchFor(TensorType type, Effort effort);
+
+}  // namespace assay

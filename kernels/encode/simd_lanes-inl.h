@@ -1,0 +1,134 @@
+// The lanes of lanes-inl.h, as one Highway vector. single_lane.h describes each operation.
+#if defined(ASSAY_SIMD_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_SIMD_LANES_INL_H
+#undef ASSAY_SIMD_LANES_INL_H
+#else
+#define ASSAY_SIMD_LANES_INL_H
+#endif
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "hwy/highway.h"
+#include "kernels/blocks/floats.h"
+
+#define ASSAY_LANES_BEGIN \
+  HWY_BEFORE_NAMESPACE(); \
+  namespace assay::HWY_NAMESPACE {
+#define ASSAY_LANES_END \
+  }                     \
+  HWY_AFTER_NAMESPACE();
+#define ASSAY_LANES_FN HWY_INLINE
+#define ASSAY_UNROLL _Pragma("GCC unroll 32")
+
+ASSAY_LANES_BEGIN
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::CappedTag<float, 16>;
+using WordTag = hn::RebindToUnsigned<FloatTag>;
+
+inline constexpr int kLanes = hn::MaxLanes(FloatTag());
+
+// Scalars convert implicitly, so that formulas can mix them in.
+template <typename Tag>
+struct Lanes {
+  Lanes() = default;
+  HWY_INLINE Lanes(hn::Vec<Tag> vector) : raw(vector) {}
+  HWY_INLINE Lanes(hn::TFromD<Tag> scalar) : raw(hn::Set(Tag(), scalar)) {}
+
+  hn::Vec<Tag> raw;
+};
+using Floats = Lanes<FloatTag>;
+using Words = Lanes<WordTag>;
+
+HWY_INLINE Floats operator+(Floats a, Floats b) { return hn::Add(a.raw, b.raw); }
+HWY_INLINE Floats operator-(Floats a, Floats b) { return hn::Sub(a.raw, b.raw); }
+HWY_INLINE Floats operator*(Floats a, Floats b) { return hn::Mul(a.raw, b.raw); }
+HWY_INLINE Floats operator/(Floats a, Floats b) { return hn::Div(a.raw, b.raw); }
+HWY_INLINE Floats MulAdd(Floats a, Floats b, Floats c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
+HWY_INLINE Floats Min(Floats a, Floats b) { return hn::Min(a.raw, b.raw); }
+HWY_INLINE Floats Max(Floats a, Floats b) { return hn::Max(a.raw, b.raw); }
+HWY_INLINE Floats Abs(Floats a) { return hn::Abs(a.raw); }
+
+HWY_INLINE Floats IfLess(Floats a, Floats b, Floats yes, Floats no) {
+  return hn::IfThenElse(hn::Lt(a.raw, b.raw), yes.raw, no.raw);
+}
+HWY_INLINE bool AllLess(Floats a, Floats b) {
+  return hn::AllTrue(FloatTag(), hn::Lt(a.raw, b.raw));
+}
+
+HWY_INLINE Words ToBits(Floats a) { return hn::BitCast(WordTag(), a.raw); }
+HWY_INLINE Floats FromBits(Words a) { return hn::BitCast(FloatTag(), a.raw); }
+HWY_INLINE Words operator+(Words a, Words b) { return hn::Add(a.raw, b.raw); }
+HWY_INLINE Words operator-(Words a, Words b) { return hn::Sub(a.raw, b.raw); }
+HWY_INLINE Words operator&(Words a, Words b) { return hn::And(a.raw, b.raw); }
+HWY_INLINE Words ClampSigned(Words a, int32_t lowest, int32_t highest) {
+  const hn::RebindToSigned<WordTag> tag;
+  const auto raised = hn::Max(hn::BitCast(tag, a.raw), hn::Set(tag, lowest));
+  return hn::BitCast(WordTag(), hn::Min(raised, hn::Set(tag, highest)));
+}
+HWY_INLINE Words ShiftLeft(Words a, int bits) { return hn::ShiftLeftSame(a.raw, bits); }
+HWY_INLINE Words ShiftRight(Words a, int bits) { return hn::ShiftRightSame(a.raw, bits); }
+
+// Each round of unzipping rotates an element's index by one bit.
+template <int kRounds = kLanes / 2>
+HWY_INLINE void Transpose(Words (&square)[kLanes]) {
+  if constexpr (kRounds > 0) {
+    Words next[kLanes];
+    ASSAY_UNROLL
+    for (int i = 0; i < kLanes; i += 2) {
+      next[i / 2] = hn::ConcatEven(WordTag(), square[i + 1].raw, square[i].raw);
+      next[(kLanes + i) / 2] = hn::ConcatOdd(WordTag(), square[i + 1].raw, square[i].raw);
+    }
+    Transpose<kRounds / 2>(next);
+    ASSAY_UNROLL
+    for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+}
+
+HWY_INLINE Floats LoadFloats(const BlockF32* run) { return hn::LoadU(FloatTag(), &run->value); }
+
+HWY_INLINE Floats LoadFloats(const BlockF16* run) {
+  const auto bits = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(), &run->bits);
+  return hn::PromoteTo(FloatTag(), hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+}
+
+HWY_INLINE Floats LoadFloats(const BlockBF16* run) {
+  const auto bits = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(), &run->bits);
+  return FromBits(ShiftLeft(Words(hn::PromoteTo(WordTag(), bits)), 16));
+}
+
+template <typename Source, int kCount>
+HWY_NOINLINE void LoadLanes(const Source* first, int stride, Floats (&out)[kCount]) {
+  for (int start = 0; start < kCount; start += kLanes) {
+    Words square[kLanes];
+    ASSAY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      square[lane] = ToBits(LoadFloats(&first[lane * stride + start]));
+    }
+    Transpose(square);
+    ASSAY_UNROLL
+    for (int i = 0; i < kLanes; ++i) out[start + i] = FromBits(square[i]);
+  }
+}
+
+template <typename Struct, int kCount>
+HWY_NOINLINE void StoreLanes(const Words (&words)[kCount], Struct (&out)[kLanes]) {
+  static_assert(sizeof(Struct) % sizeof(Words) == 0, "whole vectors are stored");
+  for (int start = 0; start < kCount; start += kLanes) {
+    Words square[kLanes];
+    ASSAY_UNROLL
+    for (int i = 0; i < kLanes; ++i) square[i] = start + i < kCount ? words[start + i] : Words(0U);
+    Transpose(square);
+    ASSAY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      hn::StoreU(square[lane].raw, WordTag(), reinterpret_cast<uint32_t*>(&out[lane]) + start);
+    }
+  }
+}
+
+ASSAY_LANES_END
+
+#endif

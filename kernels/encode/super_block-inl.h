@@ -1,0 +1,211 @@
+// The search for a super-block. Each group's scale and min are small integers, its codes, times
+// two float16 units that the whole block shares.
+#if defined(ASSAY_SUPER_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_SUPER_BLOCK_INL_H
+#undef ASSAY_SUPER_BLOCK_INL_H
+#else
+#define ASSAY_SUPER_BLOCK_INL_H
+#endif
+
+#include "kernels/blocks/unpacked.h"
+#include "kernels/encode/group-inl.h"
+
+ASSAY_LANES_BEGIN
+
+template <typename Block>
+class SuperBlockSearch {
+ public:
+  using Unpacked = UnpackedSuperBlock;
+
+  ASSAY_LANES_FN bool Load(TensorType source, const void* blocks) {
+    for (int g = 0; g < kGroups; ++g) {
+      if (!groups_[g].Load(source, blocks, g * kGroupSize)) return false;
+    }
+    return true;
+  }
+
+  ASSAY_LANES_FN void Run(const Search& search, Unpacked (&out)[kLanes]) {
+    Grid top = {0.0F, 0.0F};
+    for (int g = 0; g < kGroups; ++g) {
+      fits_[g] = groups_[g].FitFreely(search);
+      top = {Max(top.scale, Abs(fits_[g].grid.scale)), Max(top.min, fits_[g].grid.min)};
+    }
+    units_ = UnitsFor(top, {kHighestCode, kHighestCode});
+    if (search.unit_trials > 0) TryUnits(top, search.unit_trials);
+    for (int round = 0; round < search.rounds; ++round) {
+      for (int g = 0; g < kGroups; ++g) ChooseCodes(g, search.coded_trials);
+      RefitUnits();
+    }
+    Store(search.restored > 0 ? RestoredUnits(search.restored) : units_, out);
+  }
+
+ private:
+  static constexpr int kGroupSize = Group<Block>::kSize;
+  static constexpr int kGroups = Block::kForm.block_size / kGroupSize;
+  static constexpr bool kHasMin = Group<Block>::kHasMin;
+  static constexpr int kLowestCode = LowestCode(Block::kForm);
+  static constexpr int kHighestCode = HighestCode(Block::kForm);
+
+  static ASSAY_LANES_FN int ZigZag(int i) { return i % 2 == 1 ? (i + 1) / 2 : -i / 2; }
+  static ASSAY_LANES_FN Grid Times(const Grid& a, const Grid& b) {
+    return {a.scale * b.scale, a.min * b.min};
+  }
+  static ASSAY_LANES_FN Grid Reciprocal(const Grid& units) {
+    return {Ratio(1.0F, units.scale), Ratio(1.0F, units.min)};
+  }
+  static ASSAY_LANES_FN Floats NearestCode(Floats value) {
+    return ClampLifted(value + kLift, kLowestCode, kHighestCode) - kLift;
+  }
+
+  // Units that put the largest scale and min on the given codes. Half a subnormal step is added,
+  // or a small unit could round far down and cut off the codes.
+  static ASSAY_LANES_FN Grid UnitsFor(const Grid& top, Point codes) {
+    return {RoundToHalf(MulAdd(top.scale, 1.0F / codes.x, 0x1p-25F)),
+            RoundToHalf(MulAdd(top.min, 1.0F / codes.y, 0x1p-25F))};
+  }
+
+  ASSAY_LANES_FN Fit WithScaleCode(int g, const Assignment& a, Floats code, const Grid& units,
+                                   const Grid& per_unit) const {
+    Grid codes = {code, 0.0F};
+    if constexpr (kHasMin) {
+      codes.min = NearestCode(groups_[g].BestMin(a, code * units.scale) * per_unit.min);
+    }
+    return {a, codes, groups_[g].Cost(a, Times(codes, units))};
+  }
+
+  // The best codes for given levels. With mins, the scale code on either side of the ideal may be
+  // the one that a min code makes up for.
+  ASSAY_LANES_FN Fit FitCodes(int g, const Assignment& a, const Grid& units,
+                              const Grid& per_unit) const {
+    const Floats ideal = groups_[g].BestScale(a) * per_unit.scale;
+    if constexpr (!kHasMin) return WithScaleCode(g, a, NearestCode(ideal), units, per_unit);
+    return Better(WithScaleCode(g, a, NearestCode(ideal - 0.5F), units, per_unit),
+                  WithScaleCode(g, a, NearestCode(ideal + 0.5F), units, per_unit));
+  }
+
+  // Other units may put all the groups nearer to whole codes.
+  ASSAY_LANES_FN void TryUnits(const Grid& top, int count) {
+    constexpr float kCenter = kHighestCode < 16 ? kHighestCode : kHighestCode * 0.96F;
+    constexpr float kWidth = kHighestCode * (kHighestCode < 16 ? 0.2F : 0.1F);
+    Floats least = 0x1p127F;
+    for (int trial = 0; trial <= count; ++trial) {
+      const Point point = SpreadPoint(trial - 1, count);
+      const Point codes = {kCenter + point.x * kWidth, kCenter + point.y * kWidth};
+      const Grid units = trial == 0 ? units_ : UnitsFor(top, codes);
+      const Grid per_unit = Reciprocal(units);
+      Floats cost = 0.0F;
+      for (int g = 0; g < kGroups; ++g) {
+        cost = cost + FitCodes(g, fits_[g].assignment, units, per_unit).cost;
+      }
+      KeepUnitsIfLess(cost, least, units);
+      least = Min(least, cost);
+    }
+  }
+
+  ASSAY_LANES_FN void KeepUnitsIfLess(Floats cost, Floats least, const Grid& units) {
+    units_ = {IfLess(cost, least, units.scale, units_.scale),
+              IfLess(cost, least, units.min, units_.min)};
+  }
+
+  // Rounding to codes changes which levels are best, so the levels of those codes and of their
+  // neighbours compete with the ones found so far.
+  ASSAY_LANES_FN void ChooseCodes(int g, int trials) {
+    const Grid per_unit = Reciprocal(units_);
+    Fit best = FitCodes(g, fits_[g].assignment, units_, per_unit);
+    const Grid center = best.grid;
+    for (int trial = 0; trial < trials; ++trial) {
+      // Steps of 0, 1, -1, 2, -2 and so on. With mins, each scale gets three mins.
+      const int scale_step = ZigZag(kHasMin ? trial / 3 : trial);
+      const int min_step = ZigZag(trial % 3);
+      const Grid codes = {center.scale + static_cast<float>(scale_step),
+                          center.min + static_cast<float>(min_step)};
+      const Assignment assignment = groups_[g].Assign(RulerOf(Times(codes, units_)));
+      best = Better(best, FitCodes(g, assignment, units_, per_unit));
+    }
+    fits_[g] = best;
+  }
+
+  ASSAY_LANES_FN Floats CostWith(const Grid& units) const {
+    Floats cost = 0.0F;
+    for (int g = 0; g < kGroups; ++g) {
+      cost = cost + groups_[g].Cost(fits_[g].assignment, Times(fits_[g].grid, units));
+    }
+    return cost;
+  }
+
+  // A Newton step on the units, with codes and levels fixed. It is kept if it still wins as
+  // float16.
+  ASSAY_LANES_FN void RefitUnits() {
+    // The curvatures start above zero, so that a unit whose codes are all zero stays as it is.
+    Floats scale_scale = 0.01F, scale_min = 0.0F, min_min = 0.01F;
+    Floats scale_pull = 0.0F, min_pull = 0.0F, cost = 0.0F;
+    for (int g = 0; g < kGroups; ++g) {
+      const auto& [a, codes, group_cost] = fits_[g];
+      const Grid grid = Times(codes, units_);
+      Floats squares = a.spread;
+      Floats pull = a.covariance - grid.scale * a.spread;
+      if constexpr (kHasMin) {
+        const Floats levels = a.mean_level * groups_[g].total();
+        const Floats miss = groups_[g].BestMin(a, grid.scale) - grid.min;
+        squares = MulAdd(levels, a.mean_level, squares);
+        pull = pull - levels * miss;
+        scale_min = MulAdd(codes.scale * codes.min, levels, scale_min);
+        min_min = MulAdd(codes.min * codes.min, groups_[g].total(), min_min);
+        min_pull = MulAdd(codes.min * miss, groups_[g].total(), min_pull);
+      }
+      scale_scale = MulAdd(codes.scale * codes.scale, squares, scale_scale);
+      scale_pull = MulAdd(codes.scale, pull, scale_pull);
+      cost = cost + group_cost;
+    }
+    const Floats inverse = Ratio(1.0F, scale_scale * min_min - scale_min * scale_min);
+    const Floats scale_step = (scale_pull * min_min + min_pull * scale_min) * inverse;
+    const Floats min_step = (min_pull * scale_scale + scale_pull * scale_min) * inverse;
+    const Grid units = {RoundToHalf(Max(units_.scale + scale_step, 0.0F)),
+                        RoundToHalf(Max(units_.min + min_step, 0.0F))};
+    KeepUnitsIfLess(CostWith(units), cost, units);
+  }
+
+  // A least-squares fit is shorter than the weights by its share of error, and that loss of gain
+  // compounds through a model's layers. These units give `share` of it back.
+  ASSAY_LANES_FN Grid RestoredUnits(float share) const {
+    Floats energy = 0.0F;
+    Floats kept = 0.0F - CostWith(units_);
+    for (const Group<Block>& group : groups_) {
+      energy = energy + group.energy();
+      kept = MulAdd(group.total() * group.mean(), group.mean(), kept);
+    }
+    const Floats lost = Min(Max(Ratio(energy - kept, kept), 0.0F), 0.25F);
+    const Floats gain = MulAdd(lost, share, 1.0F);
+    return {RoundToHalf(units_.scale * gain), RoundToHalf(units_.min * gain)};
+  }
+
+  ASSAY_LANES_FN void Store(const Grid& stored_units, Unpacked (&out)[kLanes]) const {
+    constexpr int kScales = offsetof(Unpacked, scales) / 4;
+    constexpr int kMins = offsetof(Unpacked, mins) / 4;
+    constexpr int kUnits = offsetof(Unpacked, d) / 4;
+    Words words[kUnits + 1];
+    for (int g = 0; g < kGroups; ++g) {
+      groups_[g].StoreLevels(Times(fits_[g].grid, units_), &words[g * kGroupSize / 4]);
+    }
+    for (int word = 0; word < 4; ++word) {
+      Floats scales[4], mins[4];
+      for (int k = 0; k < 4; ++k) {
+        const Grid& codes = fits_[(4 * word + k) % kGroups].grid;  // Eight fill the fields twice.
+        scales[k] = codes.scale + kLift;
+        mins[k] = codes.min + kLift;
+      }
+      words[kScales + word] = LiftedToBytes(scales, -kLowestCode);
+      words[kMins + word] = LiftedToBytes(mins, 0);
+    }
+    words[kUnits] = HalfBits(stored_units.scale) + ShiftLeft(HalfBits(stored_units.min), 16);
+    StoreLanes(words, out);
+  }
+
+  Group<Block> groups_[kGroups];
+  Fit fits_[kGroups];
+  Grid units_;  // d and dmin.
+};
+
+ASSAY_LANES_END
+
+#endif

@@ -1,0 +1,64 @@
+// Encodes a tile: kLanes consecutive blocks of any quantized type.
+#if defined(ASSAY_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_TILE_INL_H
+#undef ASSAY_TILE_INL_H
+#else
+#define ASSAY_TILE_INL_H
+#endif
+
+#include <cstddef>
+#include <type_traits>
+
+#include "kernels/blocks/unpacked.h"
+#include "kernels/encode/group-inl.h"
+#include "kernels/encode/super_block-inl.h"
+
+ASSAY_LANES_BEGIN
+
+// A small block is one group, whose scale and min are float16.
+template <typename Block>
+class SmallBlockSearch {
+ public:
+  using Unpacked = UnpackedSmallBlock;
+
+  ASSAY_LANES_FN bool Load(TensorType source, const void* blocks) {
+    return group_.Load(source, blocks, 0);
+  }
+
+  ASSAY_LANES_FN void Run(const Search& search, Unpacked (&out)[kLanes]) const {
+    constexpr int kScales = offsetof(Unpacked, d) / 4;
+    const Fit fit = group_.FitFreely(search);
+    // A subnormal scale is rounded away from zero, where it would cut off the largest weights.
+    const Floats nudge = IfLess(fit.grid.scale, 0.0F, -0x1p-25F, 0x1p-25F);
+    Grid grid = {RoundToHalf(fit.grid.scale + IfLess(Abs(fit.grid.scale), 0x1p-19F, nudge, 0.0F)),
+                 0.0F};
+    if constexpr (Group<Block>::kHasMin) {
+      grid.min = RoundToHalf(group_.BestMin(fit.assignment, grid.scale));
+    }
+    Words words[kScales + 1];
+    group_.StoreLevels(grid, words);
+    words[kScales] = HalfBits(grid.scale) + ShiftLeft(HalfBits(0.0F - grid.min), 16);
+    StoreLanes(words, out);
+  }
+
+ private:
+  Group<Block> group_;
+};
+
+// `weights` are of the float type `source`. False if Block cannot hold one of them.
+template <typename Block>
+ASSAY_LANES_FN bool EncodeTile(TensorType source, const void* weights, const Search& search,
+                               Block* out) {
+  using BlockSearch = std::conditional_t<Block::kForm.family == Family::kSuperBlock,
+                                         SuperBlockSearch<Block>, SmallBlockSearch<Block>>;
+  BlockSearch block_search;
+  if (!block_search.Load(source, weights)) return false;
+  typename BlockSearch::Unpacked unpacked[kLanes];
+  block_search.Run(search, unpacked);
+  for (int lane = 0; lane < kLanes; ++lane) out[lane].Pack(unpacked[lane]);
+  return true;
+}
+
+ASSAY_LANES_END
+
+#endif
