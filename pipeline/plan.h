@@ -25,5 +25,9 @@ absl::Status CheckPlan(const ModelSource& source, const Plan& plan);
 
 // The tensor as the output will hold it.
 TensorInfo PlannedInfo(const ModelSource& source, const PlannedTensor& tensor);
+std::vector<TensorInfo> PlannedInfos(const ModelSource& source, const Plan& plan);
+
+// Puts the tensor's name before the message of an error.
+absl::Status InTensor(const TensorInfo& tensor, const absl::Status& status);
 
 }  // namespace assay
