@@ -8,3 +8,5 @@ assay_library(cli SOURCES cli.cc DEPS assay_base PRIVATE_DEPS CLI11::CLI11)
 target_compile_definitions(assay_cli PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 # Parsing runs once, and CLI11 takes twice as long to compile at full optimization.
 target_compile_options(assay_cli PRIVATE -O1)
+
+assay_library(json SOURCES json.cc DEPS absl::strings nlohmann_json::nlohmann_json)

@@ -31,6 +31,15 @@ CLI::Option* AddParsed(CLI::App* app, const std::string& name, const std::string
   return app->add_option(name, CLI::callback_t(parse_all), help);
 }
 
+template <typename Text>
+CLI::Option* AddText(CLI::App* app, const std::string& name, Text* target,
+                     const std::string& help) {
+  return AddParsed(app, name, help, [target](const std::string& text) {
+    *target = text;
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 int ExitCode(const absl::Status& status) {
@@ -88,10 +97,12 @@ Command Command::AddSubcommand(const std::string& name, const std::string& help)
 }
 
 Option Command::Add(const std::string& name, std::string* target, const std::string& help) {
-  return Option(AddParsed(app_, name, help, [target](const std::string& text) {
-                  *target = text;
-                  return absl::OkStatus();
-                })->default_str(*target));
+  return Option(AddText(app_, name, target, help)->default_str(*target));
+}
+
+Option Command::Add(const std::string& name, std::optional<std::string>* target,
+                    const std::string& help) {
+  return Option(AddText(app_, name, target, help));
 }
 
 Option Command::Add(const std::string& name, std::vector<std::string>* target,

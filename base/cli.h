@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,7 @@ class Command {
   Command AddSubcommand(const std::string& name, const std::string& help);
 
   Option Add(const std::string& name, std::string* target, const std::string& help);
+  Option Add(const std::string& name, std::optional<std::string>* target, const std::string& help);
   // Repeatable.
   Option Add(const std::string& name, std::vector<std::string>* target, const std::string& help);
   Option Add(const std::string& name, int* target, const std::string& help, int min = 0,

@@ -20,6 +20,8 @@ function(assay_test name)
     DEPS ${arg_DEPS} assay_test_support GTest::gmock GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  # The work is in the libraries, and optimizing GoogleTest's macros takes longer than it saves.
+  target_compile_options(${name}_test PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O1>")
   if(arg_TOOLS)
     add_dependencies(${name}_test ${arg_TOOLS})
   endif()

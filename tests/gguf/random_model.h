@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tests/support/memory_source.h"
+#include "tests/support/random.h"
+
+namespace assay {
+
+// Keys of every value type, with nested arrays, and a few small tensors of any type and rank.
+MemorySource RandomContainer(Random& random);
+
+}  // namespace assay
