@@ -1,0 +1,1 @@
+assay_test(inspect SOURCES tool_test.cc DEPS assay_json TOOLS gguf-inspect)

@@ -1,0 +1,101 @@
+#include <cmath>
+#include <type_traits>
+
+#include "absl/strings/numbers.h"
+#include "base/json.h"
+#include "base/shortest.h"
+#include "inspect/report.h"
+#include "inspect/summary.h"
+
+namespace assay {
+namespace {
+
+template <typename T>
+Json ToJson(const T& value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    // Through text, so that 1e-5F stays 1e-05. JSON has no numbers for NaN and infinity.
+    const std::string text = Shortest(value);
+    double number = 0;
+    return std::isfinite(value) && absl::SimpleAtod(text, &number) ? Json(number) : Json(text);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else if constexpr (std::is_convertible_v<T, absl::string_view>) {
+    return std::string(value);
+  } else if constexpr (std::is_same_v<T, Array>) {
+    return std::visit([](const auto& list) { return ToJson(list); }, value.items);
+  } else {
+    Json list = Json::array();
+    for (const auto& item : value) list.push_back(ToJson<typename T::value_type>(item));
+    return list;
+  }
+}
+
+Json ToJson(const Value& value) {
+  return std::visit([](const auto& held) { return ToJson(held); }, value);
+}
+
+Json ToJson(const TensorTotals& totals) {
+  return {{"tensors", totals.tensors},
+          {"weights", totals.weights},
+          {"bytes", totals.sized ? Json(totals.bytes) : Json()},
+          {"bits_per_weight", totals.sized ? Json(totals.bits_per_weight()) : Json()}};
+}
+
+void AddSummary(const GgufReader& model, Json& report) {
+  report["files"] = Json::array();
+  for (const GgufReader::Part& part : model.parts()) {
+    report["files"].push_back({{"path", part.file.path()},
+                               {"bytes", part.file.size()},
+                               {"version", part.version},
+                               {"byte_order", part.big_endian ? "big" : "little"},
+                               {"alignment", part.alignment},
+                               {"data_offset", part.data_offset}});
+  }
+  const Summary summary = Summarize(model);
+  report["total"] = ToJson(summary.totals);
+  Json& types = report["types"] = Json::object();
+  for (const auto& [type, totals] : summary.types) {
+    AppendMember(types, TypeName(type), ToJson(totals));
+  }
+}
+
+void AddMetadata(const Metadata& metadata, Json& report) {
+  Json values = Json::object();
+  Json types = Json::object();
+  for (const auto& [key, value] : metadata.entries()) {
+    AppendMember(values, key, ToJson(value));
+    AppendMember(types, key, ValueTypeName(value));
+  }
+  report["metadata_types"] = std::move(types);
+  report["metadata"] = std::move(values);
+}
+
+void AddTensors(const GgufReader& model, Json& report) {
+  Json& list = report["tensors"] = Json::array();
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    const TensorInfo& tensor = model.tensors()[i];
+    list.push_back({{"name", tensor.name},
+                    {"type", TypeName(tensor.type)},
+                    {"type_id", static_cast<uint32_t>(tensor.type)},
+                    {"shape", tensor.shape},
+                    {"bytes", FindType(tensor.type) != nullptr ? Json(tensor.bytes()) : Json()},
+                    {"file", model.location(i).part},
+                    {"offset", model.location(i).offset}});
+  }
+}
+
+}  // namespace
+
+std::string JsonReport(const GgufReader& model, ReportSections sections) {
+  Json report = Json::object();
+  // A growing object would copy the members that it has, the vocabulary among them.
+  report.get_ref<Json::object_t&>().reserve(8);
+  if (sections.summary) AddSummary(model, report);
+  if (sections.metadata) AddMetadata(model.metadata(), report);
+  if (sections.tensors) AddTensors(model, report);
+  return FormatJson(report);
+}
+
+std::string JsonOfValue(const Value& value) { return FormatJson(ToJson(value)); }
+
+}  // namespace assay

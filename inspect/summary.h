@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gguf/reader.h"
+
+namespace assay {
+
+struct TensorTotals {
+  int64_t tensors = 0;
+  int64_t weights = 0;
+  int64_t bytes = 0;
+  bool sized = true;  // False if a type is unknown, so that `bytes` falls short.
+
+  double bits_per_weight() const {
+    return weights == 0 ? 0 : 8 * static_cast<double>(bytes) / static_cast<double>(weights);
+  }
+};
+
+struct Summary {
+  struct OfType {
+    TensorType type;
+    TensorTotals totals;
+  };
+
+  int64_t file_bytes = 0;  // Over all parts.
+  TensorTotals totals;
+  std::vector<OfType> types;  // The type with the most weights comes first.
+};
+
+Summary Summarize(const GgufReader& model);
+
+}  // namespace assay
