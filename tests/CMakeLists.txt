@@ -1,6 +1,7 @@
 include(GoogleTest)
 
 add_subdirectory(support)
+add_subdirectory(cmake)
 add_subdirectory(base)
 add_subdirectory(gguf)
 add_subdirectory(kernels)
