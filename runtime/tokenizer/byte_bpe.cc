@@ -1,0 +1,150 @@
+// GPT-2's tokenizer: patterns cut the text into words, and ranked merges join a word's bytes.
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "runtime/tokenizer/pre_tokenizers.h"
+#include "runtime/tokenizer/unicode.h"
+#include "runtime/tokenizer/word_model.h"
+#include "runtime/tokenizer/word_splitter.h"
+
+namespace assay {
+namespace {
+
+// Tokens spell a visible Latin-1 byte as itself, and the other 68 as U+0100 onwards.
+constexpr auto kByteOfCode = [] {
+  std::array<int16_t, 256 + 68> bytes{};
+  bytes.fill(-1);
+  size_t next = 256;
+  for (int16_t byte = 0; byte < 256; ++byte) {
+    const bool visible = (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
+    bytes[visible ? byte : next++] = byte;
+  }
+  return bytes;
+}();
+
+// Nothing if the text is not spelled in that alphabet.
+std::optional<std::string> SpelledBytes(absl::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    const Character character = FirstCharacter(text);
+    const auto code = static_cast<uint32_t>(character.code);
+    if (code >= kByteOfCode.size() || kByteOfCode[code] < 0) return std::nullopt;
+    bytes.push_back(static_cast<char>(kByteOfCode[code]));
+    text.remove_prefix(character.bytes);
+  }
+  return bytes;
+}
+
+uint64_t PairKey(int32_t left, int32_t right) {
+  return static_cast<uint64_t>(left) << 32 | static_cast<uint32_t>(right);
+}
+
+class ByteBpe final : public WordModel {
+ public:
+  ByteBpe(const PreTokenizer& pre_tokenizer, WordSplitter splitter, bool nfc)
+      : pre_tokenizer_(pre_tokenizer), splitter_(std::move(splitter)), nfc_(nfc) {}
+
+  void LoadTokens(const Vocabulary& vocabulary) {
+    byte_tokens_.fill(kNoToken);
+    std::vector<int32_t> words;
+    for (int32_t token = 0; token < vocabulary.size(); ++token) {
+      const absl::string_view text = vocabulary.text(token);
+      const std::optional<std::string> bytes = SpelledBytes(text);
+      if (bytes && bytes->size() == 1) byte_tokens_[static_cast<uint8_t>((*bytes)[0])] = token;
+      if (vocabulary.types[token] == TokenType::kUnused) {
+        pieces_.push_back("");
+      } else if (!bytes || vocabulary.IsSpecial(token)) {
+        pieces_.push_back(text);
+      } else {
+        pieces_.push_back(*bytes);
+        if (pre_tokenizer_.ignore_merges) words.push_back(token);
+      }
+    }
+    whole_words_.reserve(words.size());
+    for (const int32_t token : words) whole_words_[pieces_[token]] = token;
+  }
+
+  absl::Status LoadMerges(const Vocabulary& vocabulary, const StringArray& merges) {
+    absl::flat_hash_map<absl::string_view, int32_t> tokens(vocabulary.size());
+    for (int32_t token = 0; token < vocabulary.size(); ++token) {
+      tokens[vocabulary.text(token)] = token;
+    }
+    merges_.reserve(merges.size());
+    for (uint32_t rank = 0; rank < merges.size(); ++rank) {
+      const std::pair<absl::string_view, absl::string_view> halves =
+          absl::StrSplit(merges[rank], absl::MaxSplits(' ', 1));
+      const auto left = tokens.find(halves.first);
+      const auto right = tokens.find(halves.second);
+      const auto both = tokens.find(absl::StrCat(halves.first, halves.second));
+      if (left == tokens.end() || right == tokens.end() || both == tokens.end()) {
+        return InvalidInput("merge %d, \"%s\", does not join two tokens into a third", rank,
+                            merges[rank]);
+      }
+      merges_.try_emplace(PairKey(left->second, right->second), Merge{rank, both->second});
+    }
+    return absl::OkStatus();
+  }
+
+  Defaults defaults() const override { return {.add_bos = pre_tokenizer_.add_bos}; }
+  const StringArray& pieces() const override { return pieces_; }
+  bool AddsSpace(bool /*starts_text*/) const override { return false; }
+
+  absl::Status Split(absl::string_view passage, bool /*starts_text*/,
+                     WordSplitter::Visit visit) const override {
+    return nfc_ ? splitter_.Split(ComposeCharacters(passage), visit)
+                : splitter_.Split(passage, visit);
+  }
+
+  void EncodeWord(absl::string_view word, PairMerger& merger,
+                  std::vector<int32_t>& out) const override {
+    if (const auto whole = whole_words_.find(word); whole != whole_words_.end()) {
+      out.push_back(whole->second);
+      return;
+    }
+    for (uint32_t i = 0; i < word.size(); ++i) {
+      // Some vocabularies lack a few bytes, which their models have never seen.
+      const int32_t token = byte_tokens_[static_cast<uint8_t>(word[i])];
+      if (token != kNoToken) merger.Add({token, i, i + 1});
+    }
+    merger.Run(
+        [&](const PairMerger::Symbol& left, const PairMerger::Symbol& right) {
+          const auto merge = merges_.find(PairKey(left.token, right.token));
+          return merge == merges_.end() ? std::nullopt : std::optional(merge->second);
+        },
+        [&](const PairMerger::Symbol& symbol) { out.push_back(symbol.token); });
+  }
+
+ private:
+  const PreTokenizer& pre_tokenizer_;
+  const WordSplitter splitter_;
+  const bool nfc_;
+  StringArray pieces_;
+  std::array<int32_t, 256> byte_tokens_{};
+  absl::flat_hash_map<absl::string_view, int32_t> whole_words_;  // Views of pieces_.
+  absl::flat_hash_map<uint64_t, Merge> merges_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<WordModel>> LoadByteBpe(const Metadata& metadata,
+                                                       const Vocabulary& vocabulary) {
+  ASSAY_ASSIGN_OR_RETURN(const std::string name,
+                         metadata.GetString(tokenizer_keys::kPreTokenizer, "default"));
+  const PreTokenizer* pre_tokenizer = FindPreTokenizer(name);
+  if (pre_tokenizer == nullptr) {
+    return InvalidInput("the pre-tokenizer \"%s\" is not supported", name);
+  }
+  ASSAY_ASSIGN_OR_RETURN(WordSplitter splitter, WordSplitter::Create(pre_tokenizer->patterns));
+  ASSAY_ASSIGN_OR_RETURN(const bool nfc, metadata.GetBool(tokenizer_keys::kNfc, false));
+  ASSAY_ASSIGN_OR_RETURN(const StringArray* merges, metadata.GetStrings(tokenizer_keys::kMerges));
+  auto model = std::make_unique<ByteBpe>(*pre_tokenizer, std::move(splitter), nfc);
+  model->LoadTokens(vocabulary);
+  ASSAY_RETURN_IF_ERROR(model->LoadMerges(vocabulary, *merges));
+  return model;
+}
+
+}  // namespace assay
