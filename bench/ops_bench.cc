@@ -1,0 +1,215 @@
+// Times loading, matrix products and attention on one back end.
+//
+//   ops_bench [--device cpu] [--threads N] [--simd AVX2] [--rows N] [--columns N] [--benchmark_...]
+//
+// `flops` counts a multiplication and an addition as two, and `bytes` the weights or cache read.
+
+#include <benchmark/benchmark.h>
+
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/strings/str_format.h"
+#include "hwy/highway.h"
+#include "kernels/blocks/block_types.h"
+#include "kernels/open_backend.h"
+#include "runtime/arena.h"
+#include "tests/support/random_weights.h"
+
+ABSL_FLAG(std::string, device, "cpu", "auto, cpu, scalar, cuda or cuda:N");
+ABSL_FLAG(int, threads, 0, "CPU threads; 0 is one per core");
+ABSL_FLAG(std::string, simd, "", "Highway's name of an instruction set; by default the best");
+ABSL_FLAG(int, rows, 4096, "rows of each matrix");
+ABSL_FLAG(int, columns, 4096, "columns of each matrix");
+
+namespace assay {
+namespace {
+
+// Copies of the operands take turns until they fill this, so that they come from memory as those
+// of a model do, and not from a cache.
+constexpr size_t kWorkingBytes = size_t{256} << 20;
+
+int CopiesOf(size_t bytes) { return static_cast<int>(kWorkingBytes / bytes) + 1; }
+
+// Times `issue(copy)` for each copy in turn. Large batches take fewer, to keep an iteration short.
+void Time(benchmark::State& state, Backend& backend, const Fault& fault, int copies, double flops,
+          double bytes, const std::function<void(int)>& issue) {
+  const std::function<void()> pass = backend.Record([&] {
+    for (int copy = 0; copy < copies; ++copy) issue(copy);
+  });
+  const auto run = [&] {
+    pass();
+    const auto site = backend.Read(fault.first, sizeof(int32_t));
+    if (!site.ok()) state.SkipWithError(site.status().ToString().c_str());
+  };
+  run();
+  while (state.KeepRunningBatch(copies)) run();
+  state.counters["flops"] = {flops, benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["bytes"] = {bytes, benchmark::Counter::kIsIterationInvariantRate};
+}
+
+Fault NewFault(Arena& arena) { return {arena.Copy(std::vector{Fault::kNone}).value()}; }
+
+struct RandomMatrix {
+  RandomMatrix(TensorType type, Random& random)
+      : matrix{type, absl::GetFlag(FLAGS_rows), absl::GetFlag(FLAGS_columns)} {
+    // Random numbers are slow to draw, so a few rows repeat.
+    const auto some = RandomWeights(type, int64_t{16} * matrix.columns, 0.02F, random);
+    bytes.resize(RowBytes(type, matrix.columns) * matrix.rows);
+    for (size_t at = 0; at < bytes.size(); at += some.size()) {
+      std::copy_n(some.begin(), std::min(some.size(), bytes.size() - at), &bytes[at]);
+    }
+    matrix.file_rows = bytes.data();
+  }
+
+  Matrix matrix;
+  std::vector<std::byte> bytes;
+};
+
+void Load(benchmark::State& state, Backend* backend, TensorType type) {
+  Random random(1);
+  const RandomMatrix weights(type, random);
+  const int copies = CopiesOf(weights.bytes.size());
+  while (state.KeepRunningBatch(copies)) {
+    Arena arena(*backend);
+    for (int i = 0; i < copies; ++i)
+      arena.Keep(backend->Load(weights.matrix, true).value().storage);
+  }
+  state.counters["bytes"] = {static_cast<double>(weights.bytes.size()),
+                             benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void Project(benchmark::State& state, Backend* backend, TensorType type, int tokens) {
+  Random random(1);
+  Arena arena(*backend);
+  const RandomMatrix weights(type, random);
+  const int rows = weights.matrix.rows;
+  const int columns = weights.matrix.columns;
+  const ProjectionInput input = {
+      .values = arena.Copy(random.Normals(size_t{1} * tokens * columns)).value(),
+      .tokens = tokens,
+      .columns = columns,
+      .norm = {.weight = arena.Copy(random.Normals(columns)).value(), .epsilon = 1e-5F},
+      .fault = NewFault(arena)};
+  float* out = arena.Allocate<float>(size_t{1} * tokens * rows).value();
+  std::vector<Projection> copies(CopiesOf(weights.bytes.size() * DivideUp(tokens, 64)));
+  for (Projection& projection : copies) {
+    LoadedMatrix loaded = backend->Load(weights.matrix, true).value();
+    arena.Keep(std::move(loaded.storage));
+    projection = {.matrix = loaded.matrix, .out = out, .out_stride = rows};
+  }
+  Time(state, *backend, input.fault, static_cast<int>(copies.size()), 2.0 * tokens * rows * columns,
+       static_cast<double>(weights.bytes.size()), [&](int copy) {
+         backend->Project(input, {&copies[copy], 1});
+       });
+}
+
+// With the heads of an 8B Llama, or those of a 1B.
+void Attend(benchmark::State& state, Backend* backend, CacheShape shape, int tokens) {
+  constexpr int kHeads = 32;
+  constexpr int kFillTokens = 512;
+  Random random(1);
+  Arena arena(*backend);
+  const size_t width = size_t{1} * (kHeads + 2 * shape.kv_heads) * shape.head_size;
+  const std::vector<Rotation> rotations(size_t{1} * shape.capacity * shape.head_size / 2,
+                                        {0.6F, 0.8F});
+  int32_t* position = arena.Allocate<int32_t>(1).value();
+  AttentionOp op = {.qkv = arena.Copy(random.Normals(kFillTokens * width)).value(),
+                    .tokens = kFillTokens,
+                    .position = position,
+                    .heads = shape.kv_heads,
+                    .window = 1,
+                    .scale = 0.1F,
+                    .rope = {arena.Copy(rotations).value(), shape.head_size},
+                    .shape = shape,
+                    .out = arena.Allocate<float>(kFillTokens * width).value(),
+                    .fault = NewFault(arena)};
+  const auto move_to = [&](int32_t to) {
+    backend->Write(position, std::as_bytes(std::span(&to, 1)));
+  };
+  const size_t bytes = backend->CacheBytes(shape);
+  std::vector<std::byte*> caches(CopiesOf(bytes * tokens));
+  for (std::byte*& cache : caches) {
+    op.cache = cache = arena.Allocate<std::byte>(bytes).value();
+    for (int filled = 0; filled < shape.capacity; filled += kFillTokens) {
+      move_to(filled);
+      backend->Attend(op);
+    }
+  }
+  move_to(shape.capacity - tokens);
+  op.tokens = tokens;
+  op.heads = kHeads;
+  op.window = 0;
+  const double pairs = tokens * (shape.capacity - (tokens - 1) / 2.0);
+  Time(state, *backend, op.fault, static_cast<int>(caches.size()),
+       4 * pairs * kHeads * shape.head_size, static_cast<double>(bytes), [&](int copy) {
+         op.cache = caches[copy];
+         backend->Attend(op);
+       });
+}
+
+template <typename... Arguments>
+void Register(const std::string& name, Arguments... arguments) {
+  auto* entry = benchmark::RegisterBenchmark(name.c_str(), arguments...);
+  entry->Unit(benchmark::kMicrosecond);
+  // One thread's CPU time holds up on a busy machine.
+  if (absl::GetFlag(FLAGS_threads) != 1 || absl::GetFlag(FLAGS_device) != "cpu")
+    entry->UseRealTime();
+}
+
+void RegisterAll(Backend* backend) {
+  for (const TensorType type : WeightBlocks::kTypes) {
+    if (absl::GetFlag(FLAGS_columns) % FormOf(type).block_size != 0) continue;
+    Register("Load/" + TypeName(type), Load, backend, type);
+    for (const int tokens : {1, 4, 32, 512}) {
+      Register(absl::StrFormat("Project/%s/tokens:%d", TypeName(type), tokens), Project, backend,
+               type, tokens);
+    }
+  }
+  for (const int head_size : {64, 128}) {
+    for (const bool fine : {false, true}) {
+      for (const int depth : {512, 8192}) {
+        for (const int tokens : {1, 512}) {
+          Register(absl::StrFormat("Attend/head:%d/limbs:%d/depth:%d/tokens:%d", head_size,
+                                   fine ? 2 : 1, depth, tokens),
+                   Attend, backend, CacheShape{depth, 8, head_size, fine}, tokens);
+        }
+      }
+    }
+  }
+}
+
+absl::Status ChooseSimd(const std::string& name) {
+  if (name.empty()) return absl::OkStatus();
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    if (name != hwy::TargetName(target)) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    return absl::OkStatus();
+  }
+  return InvalidInput("this machine has no instruction set named %s", name);
+}
+
+absl::Status Run() {
+  ASSAY_RETURN_IF_ERROR(ChooseSimd(absl::GetFlag(FLAGS_simd)));
+  ASSAY_ASSIGN_OR_RETURN(const Device device, OpenDevice(absl::GetFlag(FLAGS_device)));
+  ThreadPool pool(absl::GetFlag(FLAGS_threads));
+  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, OpenBackend(device, pool));
+  benchmark::AddCustomContext("device", device.name);
+  RegisterAll(backend.get());
+  benchmark::RunSpecifiedBenchmarks();
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace assay
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  absl::ParseCommandLine(argc, argv);
+  const absl::Status status = assay::Run();
+  if (!status.ok()) std::cerr << status.message() << '\n';
+  return status.ok() ? 0 : 2;
+}

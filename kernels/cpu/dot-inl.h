@@ -1,0 +1,123 @@
+// The integer dot products: all that differs between instruction sets.
+#if defined(ASSAY_CPU_DOT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_CPU_DOT_INL_H
+#undef ASSAY_CPU_DOT_INL_H
+#else
+#define ASSAY_CPU_DOT_INL_H
+#endif
+
+#include <climits>
+
+#include "kernels/cpu/vectors-inl.h"
+
+// Assembly, because Highway 1.0.3 does not enable AVX-512 VNNI in the target that requires it, and
+// because GCC copies the sum around each intrinsic.
+#undef ASSAY_VNNI
+#define ASSAY_VNNI (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL)
+
+#undef ASSAY_SDOT
+#if HWY_ARCH_ARM_A64 && defined(__ARM_FEATURE_DOTPROD)
+#define ASSAY_SDOT 1
+#else
+#define ASSAY_SDOT 0
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+inline constexpr bool kHasVnni = ASSAY_VNNI;
+inline constexpr bool kHasByteDot = ASSAY_VNNI || ASSAY_SDOT;
+
+// Adds to each lane the two products of its signed 16-bit numbers.
+HWY_INLINE Ints AddShortProducts(Ints sum, Ints a, Ints b) {
+#if ASSAY_VNNI
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  Ints odd = hn::Zero(IntTag());
+  const Ints even =
+      hn::ReorderWidenMulAccumulate(IntTag(), AsShorts(a), AsShorts(b), hn::Zero(IntTag()), odd);
+  return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+#endif
+}
+
+// Adds to each lane the four products of its unsigned and its signed bytes.
+HWY_INLINE Ints AddByteProducts(Ints sum, Ints unsigned_bytes, Ints signed_bytes) {
+#if ASSAY_VNNI
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_bytes.raw), "v"(signed_bytes.raw));
+  return sum;
+#else
+  const Ints mask = Splat(0x00ff00ff);
+  const Ints even = AsInts(hn::ShiftRight<8>(hn::ShiftLeft<8>(AsShorts(signed_bytes))));
+  const Ints odd = AsInts(hn::ShiftRight<8>(AsShorts(signed_bytes)));
+  sum = AddShortProducts(sum, hn::And(unsigned_bytes, mask), even);
+  return AddShortProducts(sum, hn::And(Shifted(unsigned_bytes, -8), mask), odd);
+#endif
+}
+
+#if HWY_ARCH_X86 && !ASSAY_VNNI
+// The products of neighbouring bytes, summed to 16 bits. Callers keep them from saturating.
+HWY_INLINE hn::Vec<ShortTag> PairProducts(Ints unsigned_bytes, Ints signed_bytes) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw)};
+#else
+  return {_mm512_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw)};
+#endif
+}
+
+// Negates the bytes whose `signs` are negative. Those whose `signs` are zero may be anything.
+HWY_INLINE Ints WithSigns(Ints bytes, Ints signs) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_sign_epi8(bytes.raw, signs.raw)};
+#else
+  return {_mm512_mask_sub_epi8(bytes.raw, _mm512_movepi8_mask(signs.raw), _mm512_setzero_si512(),
+                               bytes.raw)};
+#endif
+}
+#endif
+
+// Sums of (level - kBias) * activation, four to a lane and step, for levels of kBits and
+// activations from -127 to 127. A partial sum may take kSteps steps from zero.
+template <int kBits>
+struct LevelDot {
+  // Without VNNI, x86 sums small levels fastest in two 16-bit halves.
+  static constexpr bool kHalves = HWY_ARCH_X86 && !kHasVnni && kBits < 8;
+  static constexpr int kSteps = kHalves ? 128 >> kBits : INT_MAX;
+  static constexpr int kBias = kBits == 8 && !kHasVnni && (HWY_ARCH_X86 || ASSAY_SDOT) ? 128 : 0;
+
+  static HWY_INLINE Ints Add(Ints partial, Ints levels, Ints activations) {
+    if constexpr (kBias != 0) levels = hn::Xor(levels, Splat(~0x7f7f7f7f));
+#if ASSAY_SDOT
+    return Ints(vdotq_s32(partial.raw, vreinterpretq_s8_s32(levels.raw),
+                          vreinterpretq_s8_s32(activations.raw)));
+#elif HWY_ARCH_X86 && !ASSAY_VNNI
+    if constexpr (kHalves) {
+      partial = AsInts(hn::Add(AsShorts(partial), PairProducts(levels, activations)));
+    } else {
+      const Ints sizes = hn::BitCast(IntTag(), hn::Abs(hn::BitCast(ByteTag(), levels)));
+      const Ints pairs = AsInts(PairProducts(sizes, WithSigns(activations, levels)));
+      partial = AddShortProducts(partial, pairs, Splat(0x00010001));
+    }
+    // Or the compiler forms all products before any sum, and runs out of registers.
+    asm("" : "+v"(partial.raw));
+    return partial;
+#else
+    return AddByteProducts(partial, levels, activations);
+#endif
+  }
+
+  // A 16-bit scale, as AddScaled() takes it.
+  static HWY_INLINE Ints Multiplier(Ints scale) {
+    return kHalves ? hn::Or(hn::And(scale, Splat(0xffff)), Shifted(scale, 16)) : scale;
+  }
+
+  static HWY_INLINE Ints AddScaled(Ints sum, Ints partial, Ints multiplier) {
+    if constexpr (kHalves) return AddShortProducts(sum, partial, multiplier);
+    return hn::Add(sum, hn::Mul(partial, multiplier));
+  }
+};
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

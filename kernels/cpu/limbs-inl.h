@@ -1,0 +1,154 @@
+// The integer products of attention: a few rows of two-limb factors times a matrix of the cache.
+#if defined(ASSAY_CPU_LIMBS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_CPU_LIMBS_INL_H
+#undef ASSAY_CPU_LIMBS_INL_H
+#else
+#define ASSAY_CPU_LIMBS_INL_H
+#endif
+
+#include <type_traits>
+
+#include "kernels/cpu/cache_layout.h"
+#include "kernels/cpu/dot-inl.h"
+#include "kernels/cpu/range.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+inline constexpr int kTileRows = 4;
+
+// With VNNI the limbs are unsigned bytes, and JoinLimbs() takes three products.
+struct ByteFactors {
+  static constexpr int kQueryBias = 128;
+
+  HWY_INLINE void Set(int i, int high_limb, int low_limb) {
+    high[i] = static_cast<uint8_t>(high_limb);
+    low[i] = static_cast<uint8_t>(low_limb);
+  }
+
+  HWY_ALIGN uint8_t high[kMaxHeadSize];
+  HWY_ALIGN uint8_t low[kMaxHeadSize];
+};
+
+// Otherwise products are of 16-bit numbers, and it takes two: whole * high + high * low.
+struct ShortFactors {
+  static constexpr int kQueryBias = 0;
+
+  HWY_INLINE void Set(int i, int high_limb, int low_limb) {
+    high[i] = static_cast<int16_t>(high_limb);
+    whole[i] = static_cast<int16_t>(high_limb * 256 + low_limb);
+  }
+
+  HWY_ALIGN int16_t high[kMaxHeadSize];
+  HWY_ALIGN int16_t whole[kMaxHeadSize];
+};
+
+using Factors = std::conditional_t<kHasVnni, ByteFactors, ShortFactors>;
+static_assert(kTileKeys <= kMaxHeadSize, "Factors also hold a tile's weights");
+
+using ProductRow = int32_t[kMaxHeadSize];
+
+template <int kRows, int kVectors>
+class LimbSums {
+ public:
+  HWY_INLINE LimbSums(const LimbMatrix& matrix, Range words, int column)
+      : matrix_(matrix), words_(words), column_(column) {
+    ASSAY_UNROLLED
+    for (int i = 0; i < kRows * kVectors; ++i) sums_[i / kVectors][i % kVectors] = Splat(0);
+  }
+
+  HWY_INLINE void Multiply(const ByteFactors* rows) {
+    Pass<&ByteFactors::high>(rows, matrix_.high);
+    ASSAY_UNROLLED
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      sums_[i / kVectors][i % kVectors] = Shifted(sums_[i / kVectors][i % kVectors], 8);
+    }
+    Pass<&ByteFactors::low>(rows, matrix_.high);
+    if (matrix_.low != nullptr) Pass<&ByteFactors::high>(rows, matrix_.low);
+  }
+
+  HWY_INLINE void Multiply(const ShortFactors* rows) {
+    Pass<&ShortFactors::whole>(rows, matrix_.high);
+    if (matrix_.low != nullptr) Pass<&ShortFactors::high>(rows, matrix_.low);
+  }
+
+  HWY_INLINE void Store(ProductRow* out) const {
+    ASSAY_UNROLLED
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      hn::StoreU(sums_[i / kVectors][i % kVectors], IntTag(),
+                 &out[i / kVectors][column_ + i % kVectors * kLanes]);
+    }
+  }
+
+ private:
+  // Two of each word's four signed bytes, as 16-bit numbers.
+  static HWY_INLINE Ints Widen(Ints words, int half) {
+    HWY_ALIGN static constexpr int8_t kTopBytes[2][16] = {
+        {0, 0, 1, 1, 4, 4, 5, 5, 8, 8, 9, 9, 12, 12, 13, 13},
+        {2, 2, 3, 3, 6, 6, 7, 7, 10, 10, 11, 11, 14, 14, 15, 15}};
+    const auto doubled = hn::TableLookupBytes(hn::BitCast(ByteTag(), words),
+                                              hn::LoadDup128(ByteTag(), kTopBytes[half]));
+    return AsInts(hn::ShiftRight<8>(hn::BitCast(ShortTag(), doubled)));
+  }
+
+  template <auto kLimb, typename Row>
+  HWY_INLINE void Pass(const Row* rows, const int32_t* limb) {
+    constexpr int kParts = sizeof((rows->*kLimb)[0]);
+    const int32_t* line = limb + ptrdiff_t{words_.first} * matrix_.columns + column_;
+    ASSAY_NOT_UNROLLED
+    for (ptrdiff_t word = words_.first; word < words_.end; ++word, line += matrix_.columns) {
+      ASSAY_UNROLLED
+      for (int part = 0; part < kParts; ++part) {
+        Ints vectors[kVectors];
+        ASSAY_UNROLLED
+        for (int v = 0; v < kVectors; ++v) {
+          vectors[v] = LoadInts(line + ptrdiff_t{v} * kLanes);
+          if constexpr (kParts == 2) vectors[v] = Widen(vectors[v], part);
+        }
+        ASSAY_UNROLLED
+        for (int r = 0; r < kRows; ++r) {
+          const Ints factors = SplatWord(&(rows[r].*kLimb)[4 * word + 2 * ptrdiff_t{part}]);
+          ASSAY_UNROLLED
+          for (int v = 0; v < kVectors; ++v) {
+            sums_[r][v] = kParts == 1 ? AddByteProducts(sums_[r][v], factors, vectors[v])
+                                      : AddShortProducts(sums_[r][v], factors, vectors[v]);
+          }
+        }
+      }
+    }
+  }
+
+  Ints sums_[kRows][kVectors];
+  LimbMatrix matrix_;
+  Range words_;
+  int column_;
+};
+
+template <int kRows>
+HWY_NOINLINE void MultiplyLimbRows(const Factors* rows, const LimbMatrix& matrix, Range words,
+                                   Range columns, ProductRow* out) {
+  int column = columns.first / kLanes * kLanes;
+  for (; column + (kTileVectors - 1) * kLanes < columns.end; column += kTileVectors * kLanes) {
+    LimbSums<kRows, kTileVectors> sums(matrix, words, column);
+    sums.Multiply(rows);
+    sums.Store(out);
+  }
+  for (; column < columns.end; column += kLanes) {
+    LimbSums<kRows, 1> sums(matrix, words, column);
+    sums.Multiply(rows);
+    sums.Store(out);
+  }
+}
+
+// Sums over `words` for at least `columns`, in units of 1/256. `count` is at most kTileRows.
+HWY_INLINE void MultiplyLimbs(const Factors* rows, int count, const LimbMatrix& matrix, Range words,
+                              Range columns, ProductRow* out) {
+  constexpr decltype(&MultiplyLimbRows<1>) kByCount[kTileRows] = {
+      MultiplyLimbRows<1>, MultiplyLimbRows<2>, MultiplyLimbRows<3>, MultiplyLimbRows<4>};
+  kByCount[count - 1](rows, matrix, words, columns, out);
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,128 @@
+#include "kernels/cpu/packing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/blocks/block_types.h"
+#include "kernels/blocks/unpacked.h"
+
+namespace assay::cpu {
+namespace {
+
+// Writes the fields of one row between those of the panel's other rows.
+class RowWriter {
+ public:
+  RowWriter(std::byte* panel, int panel_rows, int row)
+      : next_(panel), rows_(panel_rows), row_(row) {}
+
+  template <typename Field>
+  void Put(Field field) {
+    std::memcpy(next_ + row_ * sizeof(Field), &field, sizeof(Field));
+    next_ += rows_ * sizeof(Field);
+  }
+
+  template <Planes kPlanes>
+  void PutPlanes(const uint8_t* values) {
+    uint32_t words[kPlanes.packed_words()];
+    auto* bytes = reinterpret_cast<uint8_t*>(words);
+    SetFields<kPlanes.low_bits(), 4 * kPlanes.low_words()>(values, 0, bytes);
+    if constexpr (kPlanes.high_bits() > 0) {
+      SetFields<kPlanes.high_bits(), 4 * kPlanes.high_words()>(values, kPlanes.low_bits(),
+                                                               bytes + 4 * kPlanes.low_words());
+    }
+    for (const uint32_t word : words) Put(word);
+  }
+
+ private:
+  std::byte* next_;
+  size_t rows_;
+  size_t row_;
+};
+
+// A copy, because a file promises no alignment.
+template <typename Block>
+Block BlockAt(const std::byte* blocks, size_t index) {
+  Block block;
+  std::memcpy(&block, blocks + index * sizeof(Block), sizeof(Block));
+  return block;
+}
+
+template <typename Block>
+void PutLevels(const Block& block, RowWriter& out) {
+  constexpr int kSize = Block::kForm.block_size;
+  uint8_t levels[kSize];
+  // Within 16 weights the shifts are constants, so the inner loop vectorizes.
+#pragma GCC unroll 16
+  for (int first = 0; first < kSize; first += 16) {
+#pragma GCC unroll 1
+    for (int i = 0; i < 16; ++i) levels[first + i] = block.Level(first + (i & 15));
+  }
+  for (int first = 0; first < kSize; first += kRunSize) {
+    out.PutPlanes<Planes{Block::kForm.level_bits, kRunWords}>(&levels[first]);
+  }
+}
+
+template <typename Block>
+void PutCodes(const Block& block, RowWriter& out) {
+  constexpr Form kForm = Block::kForm;
+  constexpr int kSubs = SubBlocks(kForm);
+  constexpr int kOrder[] = {0, 2, 1, 3};
+  uint8_t codes[2 * kSubs];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSubs; ++i) {
+    const int sub = i / 4 * 4 + kOrder[i % 4];
+    codes[i] = block.Scale(sub) + ScaleBias(kForm);
+    if constexpr (kForm.has_min) codes[kSubs + i] = block.Min(sub);
+  }
+  out.PutPlanes<CodePlanes(kForm)>(codes);
+}
+
+template <typename Block>
+void PackSlice(const std::byte* blocks, int count, RowWriter out) {
+  constexpr Form kForm = Block::kForm;
+  if constexpr (kForm.family == Family::kFloat) {
+    for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i));
+  } else if constexpr (kForm.family == Family::kSmallBlock) {
+    for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i).d);
+    if constexpr (kForm.has_min) {
+      for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i).min);
+    }
+    for (int i = 0; i < count; ++i) PutLevels(BlockAt<Block>(blocks, i), out);
+  } else {
+    const auto block = BlockAt<Block>(blocks, 0);
+    out.Put(block.d);
+    if constexpr (kForm.has_min) out.Put(block.dmin);
+    PutCodes(block, out);
+    PutLevels(block, out);
+  }
+}
+
+template <typename Block>
+void PackRows(const Matrix& matrix, int first_row, int panel_rows, std::byte* panel) {
+  constexpr int kSliceBlocks = SliceColumns(Block::kForm.family) / Block::kForm.block_size;
+  const int blocks = matrix.columns / Block::kForm.block_size;
+  const int rows = std::min(panel_rows, matrix.rows - first_row);
+  for (int first = 0; first < blocks; first += kSliceBlocks) {
+    std::byte* slice = panel + sizeof(Block) * first * panel_rows;
+    for (int row = 0; row < rows; ++row) {
+      const int64_t index = int64_t{first_row + row} * blocks + first;
+      PackSlice<Block>(matrix.file_rows + index * sizeof(Block),
+                       std::min(kSliceBlocks, blocks - first), RowWriter(slice, panel_rows, row));
+    }
+  }
+}
+
+}  // namespace
+
+size_t PackedRowBytes(const Matrix& matrix) {
+  const bool padded = FormOf(matrix.type).family == Family::kFloat;
+  return RowBytes(matrix.type, padded ? RoundUp(matrix.columns, kQuarter) : matrix.columns);
+}
+
+void PackPanel(const Matrix& matrix, int first_row, int panel_rows, std::byte* panel) {
+  WeightBlocks::Visit(matrix.type, [&](auto tag) {
+    PackRows<typename decltype(tag)::Block>(matrix, first_row, panel_rows, panel);
+  });
+}
+
+}  // namespace assay::cpu

@@ -1,0 +1,84 @@
+// Sums and peaks of a row of activations. The loops are plain ones that the compiler vectorizes.
+#if defined(ASSAY_CPU_ROWS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_CPU_ROWS_INL_H
+#undef ASSAY_CPU_ROWS_INL_H
+#else
+#define ASSAY_CPU_ROWS_INL_H
+#endif
+
+#include <algorithm>
+
+#include "kernels/arithmetic/norm.h"
+#include "kernels/arithmetic/product.h"
+#include "kernels/arithmetic/rounding.h"
+#include "kernels/cpu/vectors-inl.h"
+#include "kernels/scalar/rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+// Adds the upper half of `values` to the lower until one is left.
+template <int kCount>
+HWY_INLINE float SumHalves(float* values) {
+  if constexpr (kCount == 1) {
+    return values[0];
+  } else {
+    for (int i = 0; i < kCount / 2; ++i) values[i] += values[kCount / 2 + i];
+    return SumHalves<kCount / 2>(values);
+  }
+}
+
+template <typename Step>
+float SumRow(const float* row, int length, Step step) {
+  constexpr int kRuns = kSpan / kRun;
+  float total = 0;
+  for (; length > 0; row += kSpan, length -= kSpan) {
+    const int count = std::min(length, kSpan);
+    const int whole_runs = count / kRun;
+    float runs[kRuns] = {};
+    for (int run = 0; run < whole_runs; ++run) {
+      ASSAY_UNROLLED
+      for (int i = 0; i < kRun; ++i) runs[run] = step(runs[run], row[run * kRun + i]);
+    }
+    for (int i = whole_runs * kRun; i < count; ++i)
+      runs[whole_runs] = step(runs[whole_runs], row[i]);
+    total += SumHalves<kRuns>(runs);
+  }
+  return total;
+}
+
+HWY_INLINE RowStatistics Measure(const Norm& norm, const float* row, int length,
+                                 const Fault& fault) {
+  if (norm.weight == nullptr) return {};
+  const RowStatistics statistics =
+      MeasureRow(norm, length, [&](auto step) HWY_ATTR { return SumRow(row, length, step); });
+  if (!statistics.finite()) scalar::Raise(fault);
+  return statistics;
+}
+
+// Channels from `first`, copied if the norm is absent.
+inline void Normalize(const Norm& norm, RowStatistics statistics, const float* row, int first,
+                      int count, float* HWY_RESTRICT out) {
+  row += first;
+  if (norm.weight == nullptr) {
+    std::copy_n(row, count, out);
+  } else if (const float* weight = norm.weight + first; norm.bias == nullptr) {
+    for (int i = 0; i < count; ++i) out[i] = statistics.Normalize(row[i], weight[i], 0);
+  } else {
+    const float* bias = norm.bias + first;
+    for (int i = 0; i < count; ++i) out[i] = statistics.Normalize(row[i], weight[i], bias[i]);
+  }
+}
+
+HWY_INLINE Rounder RounderFor(const float* group, int count, const Fault& fault) {
+  uint32_t peak = 0;
+  for (int i = 0; i < count; ++i) peak = std::max(peak, MagnitudeBits(group[i]));
+  const Rounder rounder(peak);
+  if (!rounder.in_range()) scalar::Raise(fault);
+  return rounder;
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
