@@ -18,6 +18,14 @@
 namespace assay {
 namespace {
 
+// Leaves out the lists of excluded options, which crowd the help and show in errors anyway.
+class HelpFormatter : public CLI::Formatter {
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string text = CLI::Formatter::make_option_opts(option);
+    return text.substr(0, text.find(" Excludes:"));
+  }
+};
+
 // We parse values ourselves: CLI11 reads "010" as 8, and its errors do not say what would do.
 CLI::Option* AddParsed(CLI::App* app, const std::string& name, const std::string& help,
                        std::function<absl::Status(const std::string&)> parse) {
@@ -177,6 +185,7 @@ void Command::OnRun(std::function<absl::Status()> action) {
 Tool::Tool(const std::string& name, const std::string& help)
     : Command(std::make_shared<State>(), nullptr) {
   app_ = state_->tool.name(name)->description(help);
+  app_->formatter(std::make_shared<HelpFormatter>());
   app_->set_version_flag("--version", name + " (Assay) " ASSAY_VERSION);
 }
 

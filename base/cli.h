@@ -16,7 +16,7 @@
 
 #include "base/status.h"
 
-namespace CLI {  // NOLINT(readability-identifier-naming)
+namespace CLI {
 class App;
 class Option;
 }  // namespace CLI

@@ -1,0 +1,4 @@
+assay_test(verify
+  SOURCES check_test.cc golden_test.cc suite_test.cc tiny_model.cc tool_test.cc
+  DEPS assay_verify PkgConfig::xxhash
+  TOOLS gguf-verify)

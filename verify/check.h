@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "verify/golden.h"
+#include "verify/session.h"
+
+namespace assay {
+
+struct CheckResult {
+  enum class Subject { kModel, kTokenizer, kCase };
+
+  Subject subject = Subject::kCase;
+  std::string name;
+  std::string scope;                  // What was compared, such as "148 tensors".
+  std::vector<std::string> problems;  // None if it passed.
+};
+
+// Compares everything that the golden holds. If the model differs, no case is run. An error means
+// that the check could not be made.
+absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Golden& golden);
+
+}  // namespace assay

@@ -1,0 +1,144 @@
+#include "verify/commands.h"
+
+#include <cstdio>
+
+#include "absl/strings/str_join.h"
+#include "base/cli.h"
+#include "base/output_file.h"
+#include "base/progress.h"
+#include "base/read_file.h"
+#include "verify/built_in_suite.h"
+#include "verify/record.h"
+#include "verify/reports.h"
+
+namespace assay::verify {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Session>> StartSession(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, Session::Open(arguments.session));
+  PrintNote("device: " + session->device().name);
+  return session;
+}
+
+absl::StatusOr<OutputFile> CreateOutput(const std::string& path, const Arguments& arguments,
+                                        const Session& session) {
+  std::vector<std::string> inputs = session.file().files();
+  inputs.push_back(arguments.suite);
+  inputs.push_back(arguments.token_file.value_or(""));
+  return OutputFile::Create(path, {arguments.force, inputs});
+}
+
+absl::StatusOr<Tokens> EncodePrompt(const Arguments& arguments, const Tokenizer& tokenizer) {
+  std::string text = arguments.prompt.value_or("");
+  if (arguments.text_file) {
+    ASSAY_ASSIGN_OR_RETURN(text, ReadTextFile(*arguments.text_file));
+  }
+  return tokenizer.Encode(
+      text, {.add_special = !arguments.no_special, .parse_special = !arguments.no_special});
+}
+
+absl::StatusOr<Tokens> ReadPrompt(const Arguments& arguments, Session& session) {
+  if (arguments.token_file) return ReadTokenFile(*arguments.token_file);
+  ASSAY_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, session.tokenizer());
+  return EncodePrompt(arguments, *tokenizer);
+}
+
+absl::StatusOr<Suite> ChooseSuite(const Arguments& arguments, Session& session) {
+  if (!arguments.suite.empty()) return ReadSuite(arguments.suite);
+  ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
+  return BuiltInSuite(*model, session.tokenizer().value_or(nullptr));
+}
+
+void PrintNow(absl::string_view text) {
+  PrintResult(text);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+absl::Status RecordCommand(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.golden, arguments, *session));
+  ASSAY_ASSIGN_OR_RETURN(const Suite suite, ChooseSuite(arguments, *session));
+  ASSAY_ASSIGN_OR_RETURN(const Golden golden, RecordGolden(*session, suite));
+  ASSAY_RETURN_IF_ERROR(out.Append(FormatGolden(golden)));
+  ASSAY_RETURN_IF_ERROR(out.Publish());
+  if (!golden.tokenizer) {
+    PrintNote(absl::StrCat("the golden holds no text: ", session->tokenizer().status().message()));
+  }
+  PrintResult(arguments.json ? RecordingJson(golden, session->device().name)
+                             : RecordingText(golden));
+  return absl::OkStatus();
+}
+
+absl::Status RunCommand(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const Golden golden, ReadGolden(arguments.golden));
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<CheckResult> results, CheckGolden(*session, golden));
+  PrintResult(arguments.json ? ChecksJson(results, session->device().name) : ChecksText(results));
+  const std::string verdict = FailureVerdict(results);
+  return verdict.empty() ? absl::OkStatus() : CheckFailed("FAIL: " + verdict);
+}
+
+absl::Status LogitsCommand(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const Tokens tokens, ReadPrompt(arguments, *session));
+  ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.out, arguments, *session));
+  ASSAY_ASSIGN_OR_RETURN(const Model* model, session->model());
+  ASSAY_ASSIGN_OR_RETURN(const auto context, session->NewContext(std::ssize(tokens)));
+  ASSAY_RETURN_IF_ERROR(out.Resize(std::ssize(tokens) * model->vocabulary() * int{sizeof(float)}));
+  {
+    ProgressBar progress("running", std::ssize(tokens));
+    ASSAY_RETURN_IF_ERROR(context->Evaluate(
+        tokens, 0,
+        [&](size_t /*first*/, std::span<const float> logits, std::span<const int32_t> likeliest) {
+          progress.Advance(std::ssize(likeliest));
+          return out.Append(std::as_bytes(logits));
+        }));
+  }
+  ASSAY_RETURN_IF_ERROR(out.Publish());
+  PrintNote(absl::StrFormat("wrote %d rows of %d logits to %s", tokens.size(), model->vocabulary(),
+                            arguments.out));
+  return absl::OkStatus();
+}
+
+absl::Status TokenizeCommand(const Arguments& arguments) {
+  if (!arguments.prompt && !arguments.text_file) return InvalidInput("give --file or --prompt");
+  ASSAY_ASSIGN_OR_RETURN(const auto file, GgufReader::Open(arguments.session.model));
+  ASSAY_ASSIGN_OR_RETURN(const Tokenizer tokenizer, LoadTokenizer(file->metadata()));
+  ASSAY_ASSIGN_OR_RETURN(const Tokens tokens, EncodePrompt(arguments, tokenizer));
+  PrintResult(arguments.json ? TokensJson(tokens) : absl::StrJoin(tokens, " ") + "\n");
+  return absl::OkStatus();
+}
+
+absl::Status GenerateCommand(const Arguments& arguments) {
+  if (!arguments.prompt && !arguments.text_file && !arguments.token_file) {
+    return InvalidInput("give --prompt, --file or --tokens");
+  }
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const Tokens prompt, ReadPrompt(arguments, *session));
+  const auto show = [&](absl::string_view text) {
+    if (!arguments.json) PrintNow(text);
+  };
+  ASSAY_ASSIGN_OR_RETURN(const Reply reply, Generate(*session, prompt, arguments.max_tokens, show));
+  PrintResult(arguments.json ? ReplyJson(prompt, reply, session->tokenizer().value_or(nullptr),
+                                         session->device().name)
+                             : "\n");
+  if (reply.end == Reply::End::kContext) PrintNote("stopped: the model's context is full");
+  return absl::OkStatus();
+}
+
+absl::Status BenchCommand(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  std::vector<BenchRow> rows;
+  ASSAY_RETURN_IF_ERROR(RunBench(*session, arguments.sweep, [&](const BenchRow& row) {
+    if (!arguments.json) {
+      PrintNow(absl::StrCat(rows.empty() ? kBenchCsvHeader : "", BenchCsvLine(row)));
+    }
+    rows.push_back(row);
+  }));
+  if (arguments.json) PrintResult(BenchJson(rows, session->device().name));
+  return absl::OkStatus();
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/thread_pool.h"
+#include "gguf/reader.h"
+
+namespace assay {
+
+// All of a model that can affect its logits. Its title, the order of its tensors and the way it is
+// stored in files do not count.
+struct ModelIdentity {
+  std::map<std::string, std::string> metadata;  // The architecture and the keys under its name.
+  std::map<std::string, std::string> tensors;   // "HASH TYPE SHAPE".
+
+  bool operator==(const ModelIdentity& other) const = default;
+};
+
+absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool);
+
+// A sentence for each key or tensor that differs.
+std::vector<std::string> DescribeDifferences(const ModelIdentity& recorded,
+                                             const ModelIdentity& found);
+
+}  // namespace assay

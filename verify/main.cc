@@ -1,0 +1,112 @@
+#include "base/cli.h"
+#include "verify/commands.h"
+
+namespace assay::verify {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    AddGoldenCommands();
+    AddPromptCommands();
+    AddBench();
+    tool_.SetFooter(
+        "Example:\n"
+        "  gguf-verify record model.gguf golden.json --device cpu\n"
+        "  gguf-verify run model.gguf golden.json --device cuda\n\n"
+        "Exit codes: 0 success, 1 a failed check, 2 bad input, 3 a missing or unusable device.");
+  }
+
+  int Main(int argc, const char* const* argv) { return tool_.Main(argc, argv); }
+
+ private:
+  using Action = absl::Status (*)(const Arguments&);
+
+  Command AddCommand(const std::string& name, Action action, const std::string& help) {
+    Command command = tool_.AddSubcommand(name, help);
+    command.Add("MODEL", &arguments_.session.model, "A GGUF file, or any part of a split set")
+        .Required();
+    command.OnRun([this, action] { return action(arguments_); });
+    return command;
+  }
+
+  // For a command that runs the model.
+  Command AddRunner(const std::string& name, Action action, const std::string& help) {
+    Command command = AddCommand(name, action, help);
+    command.AddDevice(&arguments_.session.device);
+    command.AddThreads(&arguments_.session.threads);
+    command.Add("--batch", &arguments_.session.batch,
+                "Tokens in one pass; the results are the same", 1, Context::kMaxBatch);
+    return command;
+  }
+
+  // Returns the options, for others to exclude.
+  std::vector<Option> AddTextOptions(Command command) {
+    const Option prompt = command.Add("--prompt", &arguments_.prompt, "The text").ValueName("TEXT");
+    return {prompt,
+            command.Add("--file", &arguments_.text_file, "A file that holds the text")
+                .ValueName("FILE")
+                .Excludes(prompt),
+            command.AddFlag("--no-special", &arguments_.no_special,
+                            "Add no BOS, and read the names of special tokens as plain text")};
+  }
+
+  Option AddTokenFile(Command command) {
+    return command.Add("--tokens", &arguments_.token_file, "Token ids, separated by white space")
+        .ValueName("FILE");
+  }
+
+  void AddGoldenCommands() {
+    Command record = AddRunner("record", RecordCommand, "Record what a model does, as a golden");
+    record.Add("GOLDEN", &arguments_.golden, "The JSON file to write").Required();
+    record.Add("--suite", &arguments_.suite, "TOML prompts (default: a built-in suite)")
+        .ValueName("FILE");
+    record.AddForce(&arguments_.force);
+    record.AddJson(&arguments_.json);
+
+    Command run = AddRunner("run", RunCommand, "Check that a model still gives a golden's bits");
+    run.Add("GOLDEN", &arguments_.golden, "A file from `record`").Required();
+    run.AddJson(&arguments_.json);
+  }
+
+  void AddPromptCommands() {
+    Command logits = AddRunner("logits", LogitsCommand, "Write the logits after each token");
+    AddTokenFile(logits).Required();
+    logits.Add("--out", &arguments_.out, "Raw little-endian float32, a row per token")
+        .ValueName("X.f32")
+        .Required();
+    logits.AddForce(&arguments_.force);
+
+    Command tokenize = AddCommand("tokenize", TokenizeCommand, "Print the token ids of a text");
+    AddTextOptions(tokenize);
+    tokenize.AddJson(&arguments_.json);
+
+    Command generate = AddRunner("generate", GenerateCommand, "Continue a prompt greedily");
+    for (Option token_file = AddTokenFile(generate); const Option text : AddTextOptions(generate)) {
+      token_file.Excludes(text);
+    }
+    generate.Add("--max-tokens", &arguments_.max_tokens, "The longest reply", 1);
+    generate.AddJson(&arguments_.json);
+  }
+
+  void AddBench() {
+    constexpr int kMaxRepeat = 1000;
+    Sweep& sweep = arguments_.sweep;
+    Command bench = AddRunner("bench", BenchCommand, "Time prefill and decode at growing depths");
+    bench.Add("--ctx-start", &sweep.ctx_start, "The first depth (default: 2048, if it fits)", 1);
+    bench.Add("--ctx-max", &sweep.ctx_max, "The last depth (default: the first)", 1);
+    bench.Add("--step-incr", &sweep.step_incr, "Tokens from one depth to the next", 1);
+    bench.Add("--gen-tokens", &sweep.gen_tokens, "Tokens to decode at each depth");
+    bench.Add("--repeat", &sweep.repeat, "Report the median of this many runs", 1, kMaxRepeat);
+    bench.AddJson(&arguments_.json);
+  }
+
+  Arguments arguments_;
+  Tool tool_{"gguf-verify",
+             "Runs GGUF models, and checks that they give the same bits everywhere."};
+};
+
+}  // namespace
+}  // namespace assay::verify
+
+int main(int argc, char** argv) { return assay::verify::CommandLine().Main(argc, argv); }

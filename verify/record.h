@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "verify/golden.h"
+#include "verify/session.h"
+#include "verify/suite.h"
+
+namespace assay {
+
+// Runs each prompt and decodes its reply greedily, past any end-of-text token.
+absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite);
+
+}  // namespace assay

@@ -1,0 +1,33 @@
+// What gguf-verify prints. Text is safe for a terminal.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "verify/bench.h"
+#include "verify/check.h"
+#include "verify/generate.h"
+#include "verify/golden.h"
+
+namespace assay {
+
+std::string RecordingText(const Golden& golden);
+std::string RecordingJson(const Golden& golden, const std::string& device);
+
+// Empty if all passed; otherwise a sentence that says where to look.
+std::string FailureVerdict(std::span<const CheckResult> results);
+std::string ChecksText(std::span<const CheckResult> results);
+std::string ChecksJson(std::span<const CheckResult> results, const std::string& device);
+
+inline constexpr absl::string_view kBenchCsvHeader =
+    "ctx_tokens,prefill_tokens,prefill_tps,gen_tokens,gen_tps,gen_tps_ss,first_token_sec,"
+    "kvcache_bytes\n";
+std::string BenchCsvLine(const BenchRow& row);
+std::string BenchJson(std::span<const BenchRow> rows, const std::string& device);
+
+std::string TokensJson(const Tokens& tokens);
+std::string ReplyJson(const Tokens& prompt, const Reply& reply, const Tokenizer* tokenizer,
+                      const std::string& device);
+
+}  // namespace assay
