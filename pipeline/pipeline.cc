@@ -47,7 +47,7 @@ class Worker {
             .first(rows.count * from.row_bytes());
     ASSAY_RETURN_IF_ERROR(source_.ReadRows(planned.source, rows.first, read));
 
-    Slab slab = {from.type, from.columns(), rows.count, rows.first};
+    Slab slab = {from.type, from.columns(), rows.count, rows.first, planned.importances};
     if (route != Route::kEncode && !ScalesAreFinite(from.type, read)) {
       return InvalidInput("a %s block has a scale that is not finite", TypeName(from.type));
     }

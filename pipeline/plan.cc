@@ -1,5 +1,7 @@
 #include "pipeline/plan.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/encode/encoder.h"
@@ -22,6 +24,15 @@ absl::Status CheckConversion(const TensorInfo& from, TensorType to) {
   return absl::OkStatus();
 }
 
+absl::Status CheckImportances(const TensorInfo& from, const std::vector<float>& importances) {
+  if (!importances.empty() && std::ssize(importances) != from.columns()) {
+    return InvalidInput("%d importances for %d columns", importances.size(), from.columns());
+  }
+  const auto bad = std::find_if_not(importances.begin(), importances.end(), IsImportance);
+  if (bad != importances.end()) return InvalidInput("an importance of %g is out of range", *bad);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckPlan(const ModelSource& source, const Plan& plan) {
@@ -32,6 +43,7 @@ absl::Status CheckPlan(const ModelSource& source, const Plan& plan) {
     }
     const TensorInfo& from = source.tensors()[tensor.source];
     ASSAY_RETURN_IF_ERROR(InTensor(from, CheckConversion(from, tensor.type)));
+    ASSAY_RETURN_IF_ERROR(InTensor(from, CheckImportances(from, tensor.importances)));
   }
   return absl::OkStatus();
 }

@@ -12,6 +12,7 @@ namespace assay {
 struct PlannedTensor {
   size_t source = 0;  // Its index in the source's tensors().
   TensorType type = TensorType::kF32;
+  std::vector<float> importances;  // How much an error in each column counts. Empty for equally.
 };
 
 // All that an output file will hold.

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "kernels/blocks/block_types.h"
+#include "kernels/encode/encoder.h"
 
 namespace assay {
 namespace {
@@ -30,13 +31,16 @@ Slabs::Slabs(const ModelSource& source, const Plan& plan, int64_t weights) {
     if (slab_rows > kRowsPerTile) slab_rows -= slab_rows % kRowsPerTile;
     tensors_.push_back({rows, slab_rows, size() + (rows + slab_rows - 1) / slab_rows});
 
-    const auto fit = [&](int64_t& buffer, TensorType type) {
-      buffer = std::max(buffer, std::min(rows, slab_rows) * RowBytes(type, from.columns()));
+    const auto bytes = [&](TensorType type) {
+      return std::min(rows, slab_rows) * RowBytes(type, from.columns());
     };
     const Route route = RouteOf(from.type, planned.type);
-    fit(route == Route::kEncode ? buffers_.input : buffers_.stored, from.type);
-    if (route == Route::kTranscode) fit(buffers_.input, TensorType::kF32);
-    if (route != Route::kCopy) fit(buffers_.output, planned.type);
+    if (route != Route::kEncode) buffers_.stored = std::max(buffers_.stored, bytes(from.type));
+    if (route == Route::kCopy) continue;
+    const int64_t input = bytes(route == Route::kEncode ? from.type : TensorType::kF32) +
+                          (planned.importances.empty() ? 0 : ImportanceBytes(from.columns()));
+    buffers_.input = std::max(buffers_.input, input);
+    buffers_.output = std::max(buffers_.output, bytes(planned.type));
   }
 }
 

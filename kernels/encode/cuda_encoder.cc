@@ -46,13 +46,17 @@ class CudaEncoder final : public Encoder {
     EncodeJob on_gpu = job;
     on_gpu.weights = weights;
     on_gpu.out = resources_.OnGpu(layout_.output());
+    int64_t input_bytes = RowBytes(job.source, job.count);
+    if (job.importances != nullptr) {
+      on_gpu.importances = reinterpret_cast<const float*>(weights + input_bytes);
+      input_bytes += ImportanceBytes(job.columns);
+    }
     int* refused = reinterpret_cast<int*>(resources_.Pinned(layout_.flag()));
     *refused = 0;
 
     ASSAY_RETURN_IF_ERROR(ToStatus(cudaSetDevice(gpu_), "open the GPU"));
     ASSAY_RETURN_IF_ERROR(
-        ToStatus(cudaMemcpyAsync(weights, job.weights, RowBytes(job.source, job.count),
-                                 cudaMemcpyHostToDevice, stream),
+        ToStatus(cudaMemcpyAsync(weights, job.weights, input_bytes, cudaMemcpyHostToDevice, stream),
                  "send weights"));
     ASSAY_RETURN_IF_ERROR(ToStatus(LaunchJob(on_gpu, refused, stream), "start an encoder"));
     ASSAY_RETURN_IF_ERROR(

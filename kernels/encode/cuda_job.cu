@@ -11,14 +11,12 @@ constexpr int kThreads = 64;
 // A thread is a lane. Its loads are strided, but it uses every byte of each sector, and the bus is
 // several times slower than this kernel.
 template <typename Block>
-__global__ void __launch_bounds__(kThreads)
-    EncodeKernel(EncodeJob job, int source_bytes, int* refused) {
+__global__ void __launch_bounds__(kThreads) EncodeKernel(EncodeJob job, int* refused) {
   const int64_t block = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  if (block >= job.count / Block::kForm.block_size) return;
-  if (!single_lane::EncodeTile(job.source, job.weights + block * source_bytes, job.search,
-                               reinterpret_cast<Block*>(job.out) + block)) {
-    *refused = 1;
-  }
+  const int64_t first = block * Block::kForm.block_size;
+  if (first >= job.count) return;
+  Block* out = reinterpret_cast<Block*>(job.out) + block;
+  if (!single_lane::EncodeTile(TileAt(job, first), job.search, out)) *refused = 1;
 }
 
 }  // namespace
@@ -29,8 +27,7 @@ cudaError_t LaunchJob(const EncodeJob& job, int* refused, cudaStream_t stream) {
     if constexpr (Block::kForm.family != Family::kFloat) {
       constexpr int kBlockSize = Block::kForm.block_size;
       const auto grid = static_cast<unsigned>(DivideUp(job.count / kBlockSize, kThreads));
-      const auto source_bytes = static_cast<int>(RowBytes(job.source, kBlockSize));
-      EncodeKernel<Block><<<grid, kThreads, 0, stream>>>(job, source_bytes, refused);
+      EncodeKernel<Block><<<grid, kThreads, 0, stream>>>(job, refused);
     }
   });
   return cudaGetLastError();

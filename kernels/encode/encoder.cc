@@ -1,5 +1,6 @@
 #include "kernels/encode/encoder.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -73,15 +74,27 @@ absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Create(const Device& device, s
 absl::StatusOr<std::span<const std::byte>> Encoder::Encode(const Slab& slab, TensorType target,
                                                            Effort effort) {
   const ScopedDefaultFloatMode float_mode;
-  const EncodeJob job = {.source = slab.type,
-                         .target = target,
-                         .search = SearchFor(target, effort),
-                         .count = slab.columns * slab.rows,
-                         .weights = input_.data(),
-                         .out = output_.data()};
-  const auto bytes = static_cast<size_t>(RowBytes(target, job.count));
-  if (std::cmp_greater(RowBytes(slab.type, job.count), input_.size()) || bytes > output_.size()) {
+  EncodeJob job = {.source = slab.type,
+                   .target = target,
+                   .search = SearchFor(target, effort),
+                   .count = slab.columns * slab.rows,
+                   .weights = input_.data(),
+                   .out = output_.data()};
+  const bool weighted = !slab.importances.empty() && FormOf(target).family != Family::kFloat;
+  const size_t weight_bytes = RowBytes(slab.type, job.count);
+  const size_t bytes = RowBytes(target, job.count);
+  if (weight_bytes + (weighted ? ImportanceBytes(slab.columns) : 0) > input_.size() ||
+      bytes > output_.size()) {
     return absl::InternalError("a slab is larger than the encoder's buffers");
+  }
+  if (weighted) {
+    auto* repeated = reinterpret_cast<float*>(&input_[weight_bytes]);
+    for (int64_t i = 0; i < slab.columns + kLongestTile; i += slab.columns) {
+      const int64_t count = std::min(slab.columns, slab.columns + kLongestTile - i);
+      std::copy_n(slab.importances.data(), count, repeated + i);
+    }
+    job.importances = repeated;
+    job.columns = slab.columns;
   }
   ASSAY_ASSIGN_OR_RETURN(const bool encoded, Run(job));
   if (!encoded) return DescribeBadWeight(slab, job);

@@ -15,12 +15,20 @@ namespace assay {
 
 bool CanEncode(TensorType type);
 
+// Beyond this range, the search's sums could overflow.
+inline bool IsImportance(float value) { return value >= 0x1p-20F && value <= 0x1p20F; }
+
+// The room that a slab with importances needs in an encoder's input, after its weights.
+inline int64_t ImportanceBytes(int64_t columns) { return (columns + kLongestTile) * 4; }
+
 // Rows of a tensor, waiting in an Encoder's input().
 struct Slab {
   TensorType type = TensorType::kF32;  // F32, F16 or BF16.
   int64_t columns = 0;
   int64_t rows = 0;
   int64_t first_row = 0;  // For messages.
+  // How much an error in each column counts, if they differ. See IsImportance().
+  std::span<const float> importances;
 };
 
 // Encodes slabs on one device, with the same bytes on all. It owns the buffers, which a GPU needs

@@ -1,7 +1,8 @@
 // A group is the weights that share a scale: a small block, or a sub-block of a super-block.
 //
-// Once each weight has a level, the group's squared error is a quadratic in its scale and min with
-// three coefficients. Scales, codes and units are searched on that without reading weights again.
+// The search minimizes sum(importance * error^2). Once each weight has a level, that is a quadratic
+// in the group's scale and min with three coefficients. Scales, codes and units are searched on it
+// without reading the weights again.
 #if defined(ASSAY_GROUP_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_GROUP_INL_H
 #undef ASSAY_GROUP_INL_H
@@ -11,8 +12,8 @@
 
 #include <cstdint>
 
+#include "kernels/encode/job.h"
 #include "kernels/encode/rounding-inl.h"
-#include "kernels/encode/search.h"
 
 ASSAY_LANES_BEGIN
 
@@ -31,7 +32,7 @@ ASSAY_LANES_FN Ruler RulerOf(const Grid& grid) {
   return {slope, grid.min * slope};
 }
 
-// The statistics of one choice of levels. Without mins, they are taken about zero.
+// The statistics of one choice of levels, weighted by importance. Without mins, means are zero.
 struct Assignment {
   Floats mean_level;
   Floats spread;      // sum((level - mean_level)^2)
@@ -65,8 +66,6 @@ ASSAY_LANES_FN Point SpreadPoint(int index, int count) {
           static_cast<float>(static_cast<int16_t>((index - count / 2) * 40503)) * 0x1p-16F};
 }
 
-// Every sum over weights goes through Weigh() and total(). They are all that an importance per
-// column has to change.
 template <typename Block>
 class Group {
  public:
@@ -74,20 +73,22 @@ class Group {
   static constexpr bool kHasMin = Block::kForm.has_min;
 
   // Reads the weights from `offset` on in each lane's block. False if the type cannot hold one.
-  ASSAY_LANES_FN bool Load(TensorType source, const void* blocks, int offset) {
-    if (source == TensorType::kBF16) {
-      LoadLanes(static_cast<const BlockBF16*>(blocks) + offset, kStride, weights_);
-    } else if (source == TensorType::kF16) {
-      LoadLanes(static_cast<const BlockF16*>(blocks) + offset, kStride, weights_);
+  ASSAY_LANES_FN bool Load(const TileInput& tile, int offset, float emphasis) {
+    if (tile.type == TensorType::kBF16) {
+      LoadLanes(static_cast<const BlockBF16*>(tile.weights) + offset, kStride, weights_);
+    } else if (tile.type == TensorType::kF16) {
+      LoadLanes(static_cast<const BlockF16*>(tile.weights) + offset, kStride, weights_);
     } else {
-      LoadLanes(static_cast<const BlockF32*>(blocks) + offset, kStride, weights_);
+      LoadLanes(static_cast<const BlockF32*>(tile.weights) + offset, kStride, weights_);
     }
-    return Measure();
+    const bool held = Measure();
+    Emphasize(emphasis);
+    if (tile.importances != nullptr) WeighColumns(tile.importances + offset);
+    if constexpr (kHasMin) FindMean();
+    return held;
   }
 
-  ASSAY_LANES_FN Floats total() const { return static_cast<float>(kSize); }
-  ASSAY_LANES_FN Floats mean() const { return mean_; }
-  ASSAY_LANES_FN Floats energy() const { return energy_; }
+  ASSAY_LANES_FN Floats total() const { return total_; }
 
   // Gives each weight its nearest level. Nearly all the time is spent here. Even and odd weights
   // are summed apart, in order, to halve the chains of dependent additions.
@@ -96,7 +97,7 @@ class Group {
     ASSAY_UNROLL
     for (int i = 0; i < kSize; ++i) {
       const Floats level = LiftedLevel(i, ruler) - kLift;
-      const Floats weighed = Weigh(i, level);
+      const Floats weighed = importances_[i] * level;
       if constexpr (kHasMin) sum[i % 2] = sum[i % 2] + weighed;
       squares[i % 2] = MulAdd(weighed, level, squares[i % 2]);
       products[i % 2] = MulAdd(weighed, weights_[i], products[i % 2]);
@@ -104,9 +105,12 @@ class Group {
     Assignment result = {0.0F, squares[0] + squares[1], products[0] + products[1]};
     if constexpr (kHasMin) {
       const Floats levels = sum[0] + sum[1];
-      result.mean_level = levels / total();
-      result.spread = result.spread - levels * result.mean_level;
-      result.covariance = result.covariance - levels * mean_;
+      const Floats mean_level = levels * per_total_;
+      const Floats spread = result.spread - levels * mean_level;
+      // A spread this small is rounding noise: all the weights share one level.
+      const Floats noise = result.spread * 1e-5F;
+      result = {mean_level, IfLess(noise, spread, spread, 0.0F),
+                IfLess(noise, spread, result.covariance - levels * mean_, 0.0F)};
     }
     return result;
   }
@@ -126,12 +130,14 @@ class Group {
     return free;
   }
 
-  // The squared error, less that of giving every weight the value mean().
+  // The weighted error, less that of giving every weight the value of their mean.
   ASSAY_LANES_FN Floats Cost(const Assignment& a, const Grid& grid) const {
-    const Floats cost = grid.scale * MulAdd(grid.scale, a.spread, a.covariance * -2.0F);
-    if constexpr (!kHasMin) return cost;
-    const Floats miss = BestMin(a, grid.scale) - grid.min;
-    return MulAdd(total() * miss, miss, cost);
+    Floats cost = grid.scale * MulAdd(grid.scale, a.spread, a.covariance * -2.0F);
+    if constexpr (kHasMin) {
+      const Floats miss = BestMin(a, grid.scale) - grid.min;
+      cost = MulAdd(total_ * miss, miss, cost);
+    }
+    return cost;
   }
 
   // The best of the trials, if scale and min could be any numbers.
@@ -166,28 +172,51 @@ class Group {
   static constexpr int kHighest = HighestLevel(Block::kForm);
   static constexpr float kLargestWeight = LargestWeight(Block::kForm);
 
-  ASSAY_LANES_FN Floats Weigh(int /*i*/, Floats value) const { return value; }
-
   ASSAY_LANES_FN bool Measure() {
     Floats lowest[2] = {weights_[0], weights_[1]}, highest[2] = {weights_[0], weights_[1]};
-    Floats sum[2] = {0.0F, 0.0F}, energy[2] = {0.0F, 0.0F};
+    Floats energy[2] = {0.0F, 0.0F};
     ASSAY_UNROLL
     for (int i = 0; i < kSize; ++i) {
-      const Floats weighed = Weigh(i, weights_[i]);
       lowest[i % 2] = Min(lowest[i % 2], weights_[i]);
       highest[i % 2] = Max(highest[i % 2], weights_[i]);
-      if constexpr (kHasMin) sum[i % 2] = sum[i % 2] + weighed;
-      energy[i % 2] = MulAdd(weighed, weights_[i], energy[i % 2]);
+      energy[i % 2] = MulAdd(weights_[i], weights_[i], energy[i % 2]);
     }
     const Floats low = Min(lowest[0], lowest[1]);
     const Floats high = Max(highest[0], highest[1]);
     const Floats peak = IfLess(high, 0.0F - low, low, high);
     lowest_ = kSuperBlock ? Min(low, 0.0F) : low;  // Its mins cannot be negative.
     per_span_ = Ratio(1.0F, kHasMin ? high - lowest_ : peak);
-    mean_ = (sum[0] + sum[1]) / total();
     energy_ = energy[0] + energy[1];
     // Min and Max may drop a NaN, but the energy keeps it.
     return AllLess(IfLess(kLargestWeight, Abs(peak), 0x1p127F, energy_), 0x1p127F);
+  }
+
+  // Large weights tend to sit in the columns with large inputs, and plain least squares would clip
+  // and shrink them.
+  ASSAY_LANES_FN void Emphasize(float emphasis) {
+    const Floats boost = Ratio(emphasis * kSize, energy_);
+    ASSAY_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      importances_[i] = MulAdd(weights_[i] * boost, weights_[i], 1.0F);
+    }
+  }
+
+  ASSAY_LANES_FN void WeighColumns(const float* columns) {
+    Floats factors[kSize];
+    LoadLanes(reinterpret_cast<const BlockF32*>(columns), kStride, factors);
+    for (int i = 0; i < kSize; ++i) importances_[i] = importances_[i] * factors[i];
+  }
+
+  ASSAY_LANES_FN void FindMean() {
+    Floats total[2] = {0.0F, 0.0F}, sum[2] = {0.0F, 0.0F};
+    ASSAY_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      total[i % 2] = total[i % 2] + importances_[i];
+      sum[i % 2] = MulAdd(importances_[i], weights_[i], sum[i % 2]);
+    }
+    total_ = total[0] + total[1];
+    per_total_ = 1.0F / total_;
+    mean_ = (sum[0] + sum[1]) * per_total_;
   }
 
   ASSAY_LANES_FN Ruler TrialRuler(const Search& search, int trial) const {
@@ -215,10 +244,14 @@ class Group {
   }
 
   Floats weights_[kSize];
-  Floats lowest_;
+  Floats importances_[kSize];
   Floats per_span_;  // One over the range, or over the signed peak in a form without mins.
-  Floats mean_;      // Zero in a form without mins.
   Floats energy_;    // sum(weight^2)
+
+  // Only in a form with mins.
+  Floats lowest_;
+  Floats total_, per_total_;  // Of the importances.
+  Floats mean_;
 };
 
 ASSAY_LANES_END

@@ -17,27 +17,29 @@ ASSAY_LANES_BEGIN
 
 // Out of line, so that each type is compiled once and has a stack frame of its own.
 template <typename Block>
-__attribute__((noinline)) bool EncodeWholeTile(const EncodeJob& job, const void* weights,
+__attribute__((noinline)) bool EncodeWholeTile(const TileInput& tile, const Search& search,
                                                Block* out) {
-  return EncodeTile(job.source, weights, job.search, out);
+  return EncodeTile(tile, search, out);
 }
 
 template <typename Block>
 bool EncodeBlocks(const EncodeJob& job) {
   constexpr int kBlockSize = Block::kForm.block_size;
-  const int64_t source_bytes = RowBytes(job.source, kBlockSize);
+  static_assert(kLanes * kBlockSize <= kLongestTile);
   const int64_t blocks = job.count / kBlockSize;
   auto* out = reinterpret_cast<Block*>(job.out);
   int64_t done = 0;
   for (; done + kLanes <= blocks; done += kLanes) {
-    if (!EncodeWholeTile(job, job.weights + done * source_bytes, out + done)) return false;
+    if (!EncodeWholeTile(TileAt(job, done * kBlockSize), job.search, out + done)) return false;
   }
   if (done == blocks) return true;
 
+  TileInput last = TileAt(job, done * kBlockSize);
   float padded[kLanes * kBlockSize] = {};
+  std::memcpy(padded, last.weights, RowBytes(job.source, (blocks - done) * kBlockSize));
+  last.weights = padded;
   Block rest[kLanes];
-  std::memcpy(padded, job.weights + done * source_bytes, (blocks - done) * source_bytes);
-  if (!EncodeWholeTile(job, padded, rest)) return false;
+  if (!EncodeWholeTile(last, job.search, rest)) return false;
   std::copy_n(rest, blocks - done, out + done);
   return true;
 }

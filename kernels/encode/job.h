@@ -5,8 +5,12 @@
 
 #include "gguf/tensor_type.h"
 #include "kernels/encode/search.h"
+#include "kernels/portable.h"
 
 namespace assay {
+
+// No back end reads more weights than this at once.
+inline constexpr int kLongestTile = 16 * 256;
 
 // A run of weights to encode. Each back end gives the same bytes, and returns false, leaving `out`
 // undefined, if a weight is not finite or is too large for the target.
@@ -17,7 +21,24 @@ struct EncodeJob {
   int64_t count = 0;  // A whole number of the target's blocks.
   const std::byte* weights = nullptr;
   std::byte* out = nullptr;  // Both are aligned for their types.
+
+  // Null, or one for each column of the rows in `weights`, repeated for kLongestTile more.
+  const float* importances = nullptr;
+  int64_t columns = 0;
 };
+
+// Where a tile, a run of blocks that are encoded side by side, finds its input.
+struct TileInput {
+  TensorType type;
+  const void* weights;
+  const float* importances;  // May be null.
+};
+
+// The tile that starts at weight `first` of a job.
+ASSAY_PORTABLE TileInput TileAt(const EncodeJob& job, int64_t first) {
+  return {job.source, job.weights + first * (job.source == TensorType::kF32 ? 4 : 2),
+          job.importances == nullptr ? nullptr : job.importances + first % job.columns};
+}
 
 bool EncodeScalar(const EncodeJob& job);
 bool EncodeSimd(const EncodeJob& job);

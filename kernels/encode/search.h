@@ -17,7 +17,9 @@ struct Search {
   int unit_trials = 0;   // Other values of d and dmin.
   int coded_trials = 0;  // On and around each group's codes, in each round.
   int rounds = 1;        // Of choosing codes and refitting d and dmin.
-  float restored = 0;    // How much of the shrinkage of a least-squares fit is undone, from 0 to 1.
+
+  // A weight's importance is 1 + emphasis * weight^2 / (its group's mean of weight^2).
+  float emphasis = 0;
 };
 
 // A float type needs no search, and gets the default.

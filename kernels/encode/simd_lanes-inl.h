@@ -100,8 +100,30 @@ HWY_INLINE Floats LoadFloats(const BlockBF16* run) {
   return FromBits(ShiftLeft(Words(hn::PromoteTo(WordTag(), bits)), 16));
 }
 
+// Two BF16 weights fill a word, which halves the shuffles.
+template <int kCount>
+HWY_INLINE void LoadPairs(const BlockBF16* first, int stride, Floats (&out)[kCount]) {
+  for (int start = 0; start < kCount; start += 2 * kLanes) {
+    Words square[kLanes];
+    ASSAY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const uint16_t* run = &first[lane * stride + start].bits;
+      square[lane] = hn::BitCast(WordTag(), hn::LoadU(hn::Repartition<uint16_t, WordTag>(), run));
+    }
+    Transpose(square);
+    ASSAY_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      out[start + 2 * i] = FromBits(ShiftLeft(square[i], 16));
+      out[start + 2 * i + 1] = FromBits(square[i] & 0xffff0000U);
+    }
+  }
+}
+
 template <typename Source, int kCount>
 HWY_NOINLINE void LoadLanes(const Source* first, int stride, Floats (&out)[kCount]) {
+  if constexpr (std::is_same_v<Source, BlockBF16> && kCount >= 2 * kLanes) {
+    return LoadPairs(first, stride, out);
+  }
   for (int start = 0; start < kCount; start += kLanes) {
     Words square[kLanes];
     ASSAY_UNROLL

@@ -17,16 +17,10 @@ class SuperBlockSearch {
  public:
   using Unpacked = UnpackedSuperBlock;
 
-  ASSAY_LANES_FN bool Load(TensorType source, const void* blocks) {
-    for (int g = 0; g < kGroups; ++g) {
-      if (!groups_[g].Load(source, blocks, g * kGroupSize)) return false;
-    }
-    return true;
-  }
-
-  ASSAY_LANES_FN void Run(const Search& search, Unpacked (&out)[kLanes]) {
+  ASSAY_LANES_FN bool Run(const TileInput& tile, const Search& search, Unpacked (&out)[kLanes]) {
     Grid top = {0.0F, 0.0F};
     for (int g = 0; g < kGroups; ++g) {
+      if (!groups_[g].Load(tile, g * kGroupSize, search.emphasis)) return false;
       fits_[g] = groups_[g].FitFreely(search);
       top = {Max(top.scale, Abs(fits_[g].grid.scale)), Max(top.min, fits_[g].grid.min)};
     }
@@ -36,7 +30,8 @@ class SuperBlockSearch {
       for (int g = 0; g < kGroups; ++g) ChooseCodes(g, search.coded_trials);
       RefitUnits();
     }
-    Store(search.restored > 0 ? RestoredUnits(search.restored) : units_, out);
+    Store(out);
+    return true;
   }
 
  private:
@@ -165,21 +160,7 @@ class SuperBlockSearch {
     KeepUnitsIfLess(CostWith(units), cost, units);
   }
 
-  // A least-squares fit is shorter than the weights by its share of error, and that loss of gain
-  // compounds through a model's layers. These units give `share` of it back.
-  ASSAY_LANES_FN Grid RestoredUnits(float share) const {
-    Floats energy = 0.0F;
-    Floats kept = 0.0F - CostWith(units_);
-    for (const Group<Block>& group : groups_) {
-      energy = energy + group.energy();
-      kept = MulAdd(group.total() * group.mean(), group.mean(), kept);
-    }
-    const Floats lost = Min(Max(Ratio(energy - kept, kept), 0.0F), 0.25F);
-    const Floats gain = MulAdd(lost, share, 1.0F);
-    return {RoundToHalf(units_.scale * gain), RoundToHalf(units_.min * gain)};
-  }
-
-  ASSAY_LANES_FN void Store(const Grid& stored_units, Unpacked (&out)[kLanes]) const {
+  ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) const {
     constexpr int kScales = offsetof(Unpacked, scales) / 4;
     constexpr int kMins = offsetof(Unpacked, mins) / 4;
     constexpr int kUnits = offsetof(Unpacked, d) / 4;
@@ -197,7 +178,7 @@ class SuperBlockSearch {
       words[kScales + word] = LiftedToBytes(scales, -kLowestCode);
       words[kMins + word] = LiftedToBytes(mins, 0);
     }
-    words[kUnits] = HalfBits(stored_units.scale) + ShiftLeft(HalfBits(stored_units.min), 16);
+    words[kUnits] = HalfBits(units_.scale) + ShiftLeft(HalfBits(units_.min), 16);
     StoreLanes(words, out);
   }
 

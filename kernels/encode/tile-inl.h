@@ -21,12 +21,9 @@ class SmallBlockSearch {
  public:
   using Unpacked = UnpackedSmallBlock;
 
-  ASSAY_LANES_FN bool Load(TensorType source, const void* blocks) {
-    return group_.Load(source, blocks, 0);
-  }
-
-  ASSAY_LANES_FN void Run(const Search& search, Unpacked (&out)[kLanes]) const {
+  ASSAY_LANES_FN bool Run(const TileInput& tile, const Search& search, Unpacked (&out)[kLanes]) {
     constexpr int kScales = offsetof(Unpacked, d) / 4;
+    if (!group_.Load(tile, 0, search.emphasis)) return false;
     const Fit fit = group_.FitFreely(search);
     // A subnormal scale is rounded away from zero, where it would cut off the largest weights.
     const Floats nudge = IfLess(fit.grid.scale, 0.0F, -0x1p-25F, 0x1p-25F);
@@ -39,22 +36,21 @@ class SmallBlockSearch {
     group_.StoreLevels(grid, words);
     words[kScales] = HalfBits(grid.scale) + ShiftLeft(HalfBits(0.0F - grid.min), 16);
     StoreLanes(words, out);
+    return true;
   }
 
  private:
   Group<Block> group_;
 };
 
-// `weights` are of the float type `source`. False if Block cannot hold one of them.
+// False if Block cannot hold one of the weights.
 template <typename Block>
-ASSAY_LANES_FN bool EncodeTile(TensorType source, const void* weights, const Search& search,
-                               Block* out) {
+ASSAY_LANES_FN bool EncodeTile(const TileInput& tile, const Search& search, Block* out) {
   using BlockSearch = std::conditional_t<Block::kForm.family == Family::kSuperBlock,
                                          SuperBlockSearch<Block>, SmallBlockSearch<Block>>;
   BlockSearch block_search;
-  if (!block_search.Load(source, weights)) return false;
   typename BlockSearch::Unpacked unpacked[kLanes];
-  block_search.Run(search, unpacked);
+  if (!block_search.Run(tile, search, unpacked)) return false;
   for (int lane = 0; lane < kLanes; ++lane) out[lane].Pack(unpacked[lane]);
   return true;
 }
