@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/mapped_file.h"
+#include "convert/checkpoint_files.h"
+#include "gguf/tensor_type.h"
+
+namespace assay {
+
+// Its bytes lie within its file. Whether they fit its type and shape is for CheckedType().
+struct StoredTensor {
+  std::shared_ptr<const MappedFile> file;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  std::string dtype;
+  std::vector<int64_t> shape;  // As PyTorch has it: the row length comes last.
+
+  // F32, F16 or BF16.
+  absl::StatusOr<TensorType> CheckedType() const;
+};
+
+using StoredTensors = std::map<std::string, StoredTensor>;
+
+// Reads the headers of model.safetensors, or of all the shards that its index names.
+absl::StatusOr<StoredTensors> OpenSafetensors(CheckpointFiles& files);
+
+}  // namespace assay
