@@ -10,3 +10,4 @@ target_compile_definitions(assay_cli PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_compile_options(assay_cli PRIVATE -O1)
 
 assay_library(json SOURCES json.cc DEPS absl::strings nlohmann_json::nlohmann_json)
+assay_library(toml SOURCES toml.cc DEPS assay_base PkgConfig::tomlplusplus)

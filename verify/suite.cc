@@ -1,18 +1,13 @@
 #include "verify/suite.h"
 
-#include <toml++/toml.h>
-
 #include <set>
 
 #include "base/read_file.h"
 #include "base/status.h"
+#include "base/toml.h"
 
 namespace assay {
 namespace {
-
-absl::Status FaultAt(const toml::source_region& where, absl::string_view complaint) {
-  return InvalidInput("line %d: %s", where.begin.line, complaint);
-}
 
 absl::StatusOr<int32_t> ReadNumber(const toml::node& node, absl::string_view what, int min) {
   const std::optional<int64_t> number = node.value_exact<int64_t>();
@@ -45,7 +40,8 @@ absl::Status ReadField(const std::string& key, const toml::node& node, SuiteCase
   return absl::OkStatus();
 }
 
-absl::StatusOr<Suite> ReadCases(const toml::table& document) {
+absl::StatusOr<Suite> ParseSuite(absl::string_view text) {
+  ASSAY_ASSIGN_OR_RETURN(const toml::table document, ParseToml(text));
   for (const auto& [key, node] : document) {
     if (key.str() != "case" || !node.is_array_of_tables()) {
       return FaultAt(node.source(),
@@ -69,14 +65,6 @@ absl::StatusOr<Suite> ReadCases(const toml::table& document) {
     suite.push_back(std::move(read));
   }
   return suite;
-}
-
-absl::StatusOr<Suite> ParseSuite(const std::string& text) {
-  try {
-    return ReadCases(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    return FaultAt(error.source(), error.what());
-  }
 }
 
 }  // namespace
