@@ -68,7 +68,8 @@ function(assay_resolve_cuda_architectures nvcc request out_names out_flags)
     if(NOT number IN_LIST known)
       list(JOIN known ", " choices)
       message(FATAL_ERROR "Unknown CUDA architecture '${entry}'. With this nvcc, Assay builds for "
-        "release, native, or any of ${choices}, each with -real or -virtual if wanted.")
+        "release, native, or any of ${choices}, each with -real or -virtual if wanted. "
+        "For the CPU alone, pass -DASSAY_CUDA=OFF.")
     endif()
     if(NOT entry MATCHES "-virtual$")
       list(APPEND flags -gencode=arch=compute_${number},code=sm_${number})

@@ -32,7 +32,8 @@ TEST(Suite, ReadsTheSameFromWindows) {
 
 TEST(Suite, FaultsNameTheLine) {
   EXPECT_ERROR(SuiteFrom(""), "no [[case]]");
-  EXPECT_ERROR(SuiteFrom(absl::StrJoin(std::vector(300000, "a"), ".") + " = 1"), "line 1 has more");
+  EXPECT_ERROR(SuiteFrom(absl::StrJoin(std::vector<std::string>(300000, "a"), ".") + " = 1"),
+               "line 1 has more");
   EXPECT_ERROR(SuiteFrom("[case]\nprompt = 'a'"), "line 1: \"case\" is not a [[case]] table");
   EXPECT_ERROR(SuiteFrom("[[case]]\nPrompt = 'a'"), "line 2: unknown key \"Prompt\"");
   EXPECT_ERROR(SuiteFrom("[[case]]\nprompt = hello"), "line 2");
