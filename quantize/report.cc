@@ -1,0 +1,136 @@
+#include "quantize/report.h"
+
+#include <map>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "gguf/writer.h"
+
+namespace assay {
+namespace {
+
+struct Tally {
+  int64_t tensors = 0;
+  int64_t weights = 0;
+  int64_t bytes = 0;
+
+  Tally& Add(const TensorInfo& tensor) {
+    ++tensors;
+    weights += tensor.elements();
+    bytes += tensor.bytes();
+    return *this;
+  }
+
+  double BitsPerWeight() const {
+    return weights == 0 ? 0 : 8 * static_cast<double>(bytes) / static_cast<double>(weights);
+  }
+};
+
+class Report {
+ public:
+  Report(const ModelSource& source, const ExplainedPlan& plan)
+      : source_(source), plan_(plan), tensors_(PlannedInfos(source, plan.plan)) {
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      total_.Add(tensors_[i]);
+      by_type_[tensors_[i].type].Add(tensors_[i]);
+      if (FellBack(i)) fallbacks_.Add(tensors_[i]);
+    }
+  }
+
+  absl::StatusOr<int64_t> FileSize() const { return GgufFileSize(plan_.plan.metadata, tensors_); }
+
+  std::string TensorTable() const {
+    std::vector<std::vector<std::string>> rows = {
+        {"tensor", "shape", "from", "to", "bits", "size", "rule"}};
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      const TensorInfo& tensor = tensors_[i];
+      std::string rule = plan_.reasons[i].rule;
+      if (FellBack(i)) {
+        absl::StrAppend(&rule, "; ", TypeName(plan_.reasons[i].wanted), " does not fit the rows");
+      }
+      rows.push_back({tensor.name, absl::StrJoin(tensor.shape, " x "), SourceType(i),
+                      TypeName(tensor.type), Bits(Tally().Add(tensor)), FormatSize(tensor.bytes()),
+                      rule});
+    }
+    return FormatTable(rows, "lrllrrl");
+  }
+
+  std::string Summary(int64_t file_size) const {
+    std::vector<std::vector<std::string>> rows = {{"type", "tensors", "weights", "size", "bits"}};
+    const auto add = [&](const std::string& name, const Tally& tally) {
+      rows.push_back({name, absl::StrCat(tally.tensors), FormatCount(tally.weights),
+                      FormatSize(tally.bytes), Bits(tally)});
+    };
+    for (const auto& [type, tally] : by_type_) add(TypeName(type), tally);
+    add("all", total_);
+    std::string text = FormatTable(rows, "lrrrr");
+    absl::StrAppendFormat(&text, "\n%s bits per weight, in a file of %s.\n", Bits(total_),
+                          FormatSize(file_size));
+    if (fallbacks_.tensors > 0) {
+      absl::StrAppendFormat(
+          &text, "Rows that a block does not divide: %d of %d tensors fall back to other types.\n",
+          fallbacks_.tensors, total_.tensors);
+    }
+    return text;
+  }
+
+  Json ToJson(int64_t file_size) const {
+    Json json = {{"file_bytes", file_size},
+                 {"tensor_bytes", total_.bytes},
+                 {"weights", total_.weights},
+                 {"bits_per_weight", total_.BitsPerWeight()},
+                 {"tensors", Json::array()}};
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      const TensorInfo& tensor = tensors_[i];
+      const Reason& reason = plan_.reasons[i];
+      json["tensors"].push_back(
+          {{"name", tensor.name},
+           {"shape", tensor.shape},
+           {"role", reason.roles == 0 ? Json() : Json(RoleNames(reason.roles))},
+           {"source_type", SourceType(i)},
+           {"type", TypeName(tensor.type)},
+           {"fallback_from", FellBack(i) ? Json(TypeName(reason.wanted)) : Json()},
+           {"rule", reason.rule},
+           {"bytes", tensor.bytes()},
+           {"bits_per_weight", Tally().Add(tensor).BitsPerWeight()}});
+    }
+    return json;
+  }
+
+ private:
+  static std::string Bits(const Tally& tally) {
+    return absl::StrFormat("%.2f", tally.BitsPerWeight());
+  }
+
+  bool FellBack(size_t i) const { return plan_.reasons[i].wanted != tensors_[i].type; }
+
+  std::string SourceType(size_t i) const {
+    return TypeName(source_.tensors()[plan_.plan.tensors[i].source].type);
+  }
+
+  const ModelSource& source_;
+  const ExplainedPlan& plan_;
+  std::vector<TensorInfo> tensors_;
+  std::map<TensorType, Tally> by_type_;
+  Tally total_, fallbacks_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> DescribePlan(const ModelSource& source, const ExplainedPlan& plan,
+                                         ReportStyle style, const std::string& device) {
+  const Report report(source, plan);
+  ASSAY_ASSIGN_OR_RETURN(const int64_t file_size, report.FileSize());
+  if (style == ReportStyle::kSummary) return report.Summary(file_size);
+  if (style == ReportStyle::kTensors) {
+    return absl::StrCat(report.TensorTable(), "\n", report.Summary(file_size));
+  }
+  Json json = report.ToJson(file_size);
+  if (!device.empty()) json["device"] = device;
+  return FormatJson(json);
+}
+
+}  // namespace assay
