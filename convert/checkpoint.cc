@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(CheckpointFiles& fi
     model->tensors_.push_back({name, TensorType::kF32, {std::ssize(values)}});
   }
   SetFloatFileType(CommonestMatrixType(model->tensors_), blueprint.metadata);
-  model->files_ = files.found();
+  model->files_.assign(files.found().begin(), files.found().end());
   return model;
 }
 

@@ -15,7 +15,7 @@ namespace assay {
 absl::StatusOr<std::optional<std::string>> CheckpointFiles::Find(const std::string& name) {
   if (!IsContainedPath(name)) return InvalidInput("\"%s\" lies outside the checkpoint", name);
   ASSAY_ASSIGN_OR_RETURN(std::optional<std::string> path, Locate(name));
-  if (path) found_.push_back(*path);
+  if (path) found_.insert(*path);
   return path;
 }
 

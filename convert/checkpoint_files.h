@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "convert/json_tree.h"
@@ -24,12 +25,12 @@ class CheckpointFiles {
   virtual absl::Status Missing(const std::string& name) const = 0;
 
   // Every path that Find() has given.
-  const std::vector<std::string>& found() const { return found_; }
+  const std::set<std::string>& found() const { return found_; }
 
  private:
   virtual absl::StatusOr<std::optional<std::string>> Locate(const std::string& name) = 0;
 
-  std::vector<std::string> found_;
+  std::set<std::string> found_;
 };
 
 class FolderFiles final : public CheckpointFiles {
