@@ -9,6 +9,7 @@
 
 namespace assay {
 
+constexpr int kMaxHeads = 4096;
 constexpr int kMaxHeadSize = 256;
 
 // Where an operation reports an activation that is not finite: it lowers `*first` to `site`.

@@ -9,4 +9,19 @@ list(JOIN ASSAY_CUDA_ARCHITECTURE_LIST ", " architectures)
 set_source_files_properties(gpus.cc PROPERTIES
   COMPILE_DEFINITIONS "ASSAY_CUDA_ARCHITECTURES=\"${architectures}\"")
 
-assay_library(cuda SOURCES no_cuda_backend.cc DEPS assay_gpus)
+assay_library(cuda
+  SOURCES
+    append.cu
+    argmax.cu
+    batch_attention.cu
+    cuda_backend.cc
+    float_matmul.cu
+    lookup.cu
+    matmul.cu
+    matvec.cu
+    pack.cu
+    projections.cc
+    queue.cc
+    split_attention.cu
+  DEPS assay_gpus
+  PRIVATE_DEPS assay_gguf)

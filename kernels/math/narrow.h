@@ -38,9 +38,12 @@ ASSAY_PORTABLE uint32_t MagnitudeBits(float x) { return ToBits(x) & 0x7fffffff; 
 
 ASSAY_PORTABLE bool IsFinite(float x) { return MagnitudeBits(x) < ToBits(kInfinity); }
 
+// The low 22 bits are those of RoundProduct().
+ASSAY_PORTABLE uint32_t BiasedProduct(float a, float b) { return ToBits(fmaf(a, b, kIntegerBias)); }
+
 // The integer nearest to the exact product, ties to even. The product must be below 2^22.
 ASSAY_PORTABLE int32_t RoundProduct(float a, float b) {
-  return static_cast<int32_t>(ToBits(fmaf(a, b, kIntegerBias)) - ToBits(kIntegerBias));
+  return static_cast<int32_t>(BiasedProduct(a, b) - ToBits(kIntegerBias));
 }
 
 // 2^x, given a polynomial for 2^f on [-1/2, 1/2]. For x from -127 to 127.

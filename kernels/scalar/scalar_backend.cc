@@ -73,7 +73,7 @@ void ScalarBackend::Attend(const AttentionOp& op) { scalar::Attend(op, pool_); }
 void ScalarBackend::Argmax(const ArgmaxOp& op) {
   pool_.ParallelFor(op.tokens, [&](int64_t token, int /*worker*/) {
     const std::span row(op.values + token * op.columns, op.columns);
-    if (!std::ranges::all_of(row, IsFinite)) Raise(op.fault);
+    if (!std::ranges::all_of(row, [](float x) { return IsFinite(x); })) Raise(op.fault);
     op.out[token] = static_cast<int32_t>(std::ranges::max_element(row) - row.begin());
   });
 }

@@ -8,8 +8,6 @@
 namespace assay {
 namespace {
 
-constexpr int kMaxHeads = 4096;
-
 TransformerSizes ReadSizes(const TransformerTraits& traits, Hyperparameters& keys) {
   keys.RequireAbsentOr("expert_count", 0);
   keys.RequireAbsentOr("attention.scale", 0);

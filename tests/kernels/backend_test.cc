@@ -175,7 +175,8 @@ TEST_P(Ops, AttendReportsBadInputs) {
     }
     AttentionCase op({.tokens = 30}, random);
     op.scale = 1e9F;
-    EXPECT_FALSE(std::ranges::all_of(op.Run(backend(), {batch}).values, IsFinite));
+    EXPECT_FALSE(std::ranges::all_of(op.Run(backend(), {batch}).values,
+                                     [](float x) { return IsFinite(x); }));
   }
 }
 

@@ -1,0 +1,56 @@
+// Picks the likeliest token on the GPU, so that decoding moves no logits across the bus.
+
+#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/rows.cuh"
+
+namespace assay::cuda {
+namespace {
+
+constexpr int kThreads = 1024;
+
+// The largest rank has the largest value, and among equal values the lowest index.
+ASSAY_DEVICE unsigned long long Rank(float value, int index) {
+  const uint32_t bits = ToBits(value + 0.0F);  // The zeros are equal.
+  const uint32_t ordered = bits >> 31 ? ~bits : bits | 0x80000000;
+  return static_cast<unsigned long long>(ordered) << 32 | ~static_cast<uint32_t>(index);
+}
+
+// A block takes a row.
+__global__ void __launch_bounds__(kThreads) ArgmaxKernel(const __grid_constant__ ArgmaxOp op) {
+  constexpr int kInFlight = 16;
+  __shared__ unsigned long long ranks[kThreads / kWarpLanes];
+  AwaitEarlierKernels();
+  const float* row = op.values + int64_t{blockIdx.x} * op.columns;
+  float best = -kInfinity;
+  int best_index = 0;
+  uint32_t peak = 0;
+  for (int first = threadIdx.x; first < op.columns; first += kInFlight * kThreads) {
+    float values[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int index = first + i * kThreads;
+      values[i] = row[index < op.columns ? index : first];
+    }
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      peak = max(peak, MagnitudeBits(values[i]));
+      if (values[i] > best) best = values[i], best_index = first + i * kThreads;
+    }
+  }
+  if (!IsFinite(FromBits(peak))) Raise(op.fault);
+
+  const auto larger = [](auto a, auto b) { return max(a, b); };
+  const auto rank = Reduce<kWarpLanes>(Rank(best, best_index), larger);
+  if (Lane() == 0) ranks[threadIdx.x / kWarpLanes] = rank;
+  __syncthreads();
+  const auto top = Reduce<kWarpLanes>(ranks[Lane()], larger);
+  if (threadIdx.x == 0) op.out[blockIdx.x] = ~static_cast<uint32_t>(top);
+}
+
+}  // namespace
+
+void LaunchArgmax(Queue& queue, const ArgmaxOp& op) {
+  queue.Launch(ArgmaxKernel, op.tokens, kThreads, 0, op);
+}
+
+}  // namespace assay::cuda

@@ -1,0 +1,164 @@
+// The KV cache as tensor cores read it, and how heads get there. A cache is [tiles][KV heads] of
+// CacheTile. Heads are padded with zeros to the next size that has kernels.
+#pragma once
+
+#include "kernels/arithmetic/attention.h"
+#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/rows.cuh"
+
+namespace assay::cuda {
+
+// Keys are stored in an order that leaves each lane with the scores of runs of 16 consecutive
+// keys, which are the weights that it must then supply. No shuffle is needed between the products.
+ASSAY_DEVICE int RowOfKey(int key) { return (key & ~62) | (key & 14) << 2 | (key & 48) >> 3; }
+ASSAY_DEVICE int KeyOfRow(int row) { return (row & ~62) | (row & 56) >> 2 | (row & 6) << 3; }
+
+// Eight rows of 64 bytes: a warp reads it with one coalesced load.
+struct Fragment {
+  uint4 lanes[kWarpLanes];
+
+  ASSAY_DEVICE int8_t& At(int row, int column) {
+    return reinterpret_cast<int8_t*>(lanes)[row % 8 * 64 + column % 64];
+  }
+};
+
+struct alignas(16) TileSteps {
+  float keys[kTileKeys];
+  float values[kTileKeys];
+};
+
+enum Limb { kHigh, kLow };
+
+template <int kHeadSize, int kLimbs>
+struct CacheTile {
+  static constexpr int kSize = kHeadSize;
+  static constexpr int kValueLimbs = kLimbs;
+  static constexpr int kChunks = kSize / 64;
+
+  using KeyOctet = Fragment[2][kChunks];                     // [limb][channel / 64]
+  using ValueOctet = Fragment[kValueLimbs][kTileKeys / 64];  // [limb][key / 64]
+
+  KeyOctet keys[kTileKeys / 8];  // By RowOfKey().
+  ValueOctet values[kSize / 8];  // By channel: integer tensor cores cannot transpose.
+  TileSteps steps;
+};
+
+template <typename Tile>
+ASSAY_DEVICE Tile& TileOf(const AttentionOp& op, int index, int kv_head) {
+  return reinterpret_cast<Tile*>(op.cache)[int64_t{index} * op.shape.kv_heads + kv_head];
+}
+
+// Calls visit(Tile*) with a null pointer of the shape's tile type.
+template <typename Visit>
+void VisitTile(const CacheShape& shape, Visit visit) {
+  const auto with_size = [&](auto size) {
+    constexpr int kSize = decltype(size)::value;
+    if (shape.fine_values) return visit(static_cast<CacheTile<kSize, 2>*>(nullptr));
+    return visit(static_cast<CacheTile<kSize, 1>*>(nullptr));
+  };
+  if (shape.head_size <= 64) return with_size(std::integral_constant<int, 64>{});
+  if (shape.head_size <= 128) return with_size(std::integral_constant<int, 128>{});
+  with_size(std::integral_constant<int, kMaxHeadSize>{});
+}
+
+template <int kSize>
+struct alignas(16) RoundedQuery {
+  int8_t limbs[2][kSize];
+  float scale;  // From QueryScale().
+
+  ASSAY_DEVICE uint4 Chunk(Limb limb, int chunk) const {
+    return reinterpret_cast<const uint4*>(limbs[limb])[4 * chunk + QuadLane()];
+  }
+};
+
+// One head of one token, spread over a warp: a lane has every 32nd channel.
+template <int kSize>
+class WarpHead {
+ public:
+  // `index` counts through the query, key and value heads.
+  ASSAY_DEVICE WarpHead(const AttentionOp& op, int token, int position, int index)
+      : rounder_(Load(op, token, position, index)) {}
+
+  ASSAY_DEVICE void StoreQuery(float scale, RoundedQuery<kSize>& query) const {
+    ForEachChannel(true, [&](int channel, Limbs limbs) {
+      query.limbs[kHigh][channel] = limbs.high;
+      query.limbs[kLow][channel] = limbs.low;
+    });
+    if (Lane() == 0) query.scale = QueryScale(rounder_.step(), scale);
+  }
+
+  template <typename Tile>
+  ASSAY_DEVICE void StoreKey(Tile& tile, int key) const {
+    const int row = RowOfKey(key);
+    ForEachChannel(true, [&](int channel, Limbs limbs) {
+      tile.keys[row / 8][kHigh][channel / 64].At(row, channel) = limbs.high;
+      tile.keys[row / 8][kLow][channel / 64].At(row, channel) = limbs.low;
+    });
+    if (Lane() == 0) tile.steps.keys[key] = rounder_.step();
+  }
+
+  template <typename Tile>
+  ASSAY_DEVICE void StoreValue(Tile& tile, int key) const {
+    constexpr bool kFine = Tile::kValueLimbs == 2;
+    ForEachChannel(kFine, [&](int channel, Limbs limbs) {
+      tile.values[channel / 8][kHigh][key / 64].At(channel, key) = limbs.high;
+      if constexpr (kFine) tile.values[channel / 8][kLow][key / 64].At(channel, key) = limbs.low;
+    });
+    if (Lane() == 0) tile.steps.values[key] = rounder_.step();
+  }
+
+ private:
+  static constexpr int kLaneChannels = kSize / kWarpLanes;
+
+  ASSAY_DEVICE Rounder Load(const AttentionOp& op, int token, int position, int index) {
+    static_assert(kSize <= kSpan);
+    const int size = op.shape.head_size;
+    const float* head =
+        op.qkv + (int64_t{token} * (op.heads + 2 * op.shape.kv_heads) + index) * size;
+    const bool is_value = index >= op.heads + op.shape.kv_heads;
+    const Norm norm = is_value ? Norm{} : index < op.heads ? op.query_norm : op.key_norm;
+    const Rope rope = is_value ? Rope{} : op.rope;
+    RowStatistics statistics;
+    if (norm.weight != nullptr) {
+      const Run run = LoadRun(head, size, 0);
+      statistics =
+          MeasureRow(norm, size, [&](auto step) { return SumSpan(run, LiveInRun(size, 0), step); });
+      if (!statistics.finite()) Raise(op.fault);
+    }
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i) {
+      const int channel = i * kWarpLanes + Lane();
+      const float x =
+          RotatedChannel(head, min(channel, size - 1), norm, statistics, rope, position);
+      values_[i] = channel < size ? x : 0;
+    }
+    return RounderFor<kWarpLanes>(values_, op.fault);
+  }
+
+  template <typename Visit>
+  ASSAY_DEVICE void ForEachChannel(bool fine, Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i) {
+      visit(i * kWarpLanes + Lane(),
+            fine ? rounder_.ToLimbs(values_[i]) : Limbs{rounder_.ToByte(values_[i]), 0});
+    }
+  }
+
+  float values_[kLaneChannels];
+  Rounder rounder_;
+};
+
+// Called by a whole warp. Rounds head `index` into `query`, or into the cache if it is no query.
+template <typename Tile>
+ASSAY_DEVICE void RoundHead(const AttentionOp& op, int token, int position, int index,
+                            RoundedQuery<Tile::kSize>* query) {
+  const WarpHead<Tile::kSize> head(op, token, position, index);
+  if (index < op.heads) return head.StoreQuery(op.scale, *query);
+  const int kv_index = index - op.heads;
+  const bool is_key = kv_index < op.shape.kv_heads;
+  Tile& tile =
+      TileOf<Tile>(op, position / kTileKeys, is_key ? kv_index : kv_index - op.shape.kv_heads);
+  is_key ? head.StoreKey(tile, position % kTileKeys) : head.StoreValue(tile, position % kTileKeys);
+}
+
+}  // namespace assay::cuda

@@ -1,0 +1,141 @@
+// Quantized matrix products for many tokens, on integer tensor cores. One thread owns an output
+// from its first span to its last, which fixes the order of the float additions.
+
+#include "kernels/cuda/outputs.cuh"
+#include "kernels/cuda/ring.cuh"
+#include "kernels/cuda/span_tiles.cuh"
+
+namespace assay::cuda {
+namespace {
+
+constexpr int kThreads = kPanelStrips * kWarpLanes;
+constexpr int kPieceOctets = kPieceTokens / kOctetTokens;
+constexpr int kBlockPieces = 2;
+
+// The rounded input is [tokens / 64][spans] of these.
+template <typename Octet>
+struct Piece {
+  Octet octets[kPieceOctets];
+};
+
+struct RoundArguments {
+  ProjectionInput input;
+  std::byte* pieces;
+};
+
+// A block takes a token.
+template <typename Octet>
+__global__ void RoundKernel(const __grid_constant__ RoundArguments arguments) {
+  LetNextKernelStart();
+  AwaitEarlierKernels();
+  const ProjectionInput& input = arguments.input;
+  const int token = blockIdx.x;
+  auto* pieces = reinterpret_cast<Piece<Octet>*>(arguments.pieces) +
+                 token / kPieceTokens * SpansOf(input.columns);
+  ForEachSpan<true>(input, token, DynamicShared(), [&](int span, const Run& run) {
+    pieces[span].octets[token % kPieceTokens / kOctetTokens].Store(token % kOctetTokens, run,
+                                                                   input.fault);
+  });
+}
+
+struct MatMulArguments {
+  Product product;
+  const std::byte* pieces;
+  int tokens;
+};
+
+// A warp takes a strip of each panel, straight from global memory.
+template <typename Block>
+__global__ void __launch_bounds__(kThreads, 1)
+    MatMulKernel(const __grid_constant__ MatMulArguments arguments) {
+  using Q = Quarter<Block>;
+  using Input = Piece<typename SpanTile<Block>::Octet>;
+  static_assert(sizeof(SumTile) <= kRingStages * sizeof(Input));
+
+  const Product& product = arguments.product;
+  const int spans = SpansOf(product.first.matrix.columns);
+  // Blocks that run together share weights, so these leave device memory only once.
+  const int token_blocks = DivideUp(arguments.tokens, kBlockPieces * kPieceTokens);
+  const int first_piece = blockIdx.x % token_blocks * kBlockPieces;
+  const int first_row = blockIdx.x / token_blocks * OutputRowsPerBlock(product);
+  const int pieces = min(kBlockPieces, DivideUp(arguments.tokens, kPieceTokens) - first_piece);
+
+  const int warp = Warp();
+  const std::byte* strips[2];
+  Q rows[2];
+#pragma unroll
+  for (int r = 0; r < 2; ++r) {
+    strips[r] = PanelStrip<Block>(product, first_row, r, warp);
+    rows[r].Load(strips[r], Lane());
+  }
+  AwaitEarlierKernels();
+
+  const Input* inputs = reinterpret_cast<const Input*>(arguments.pieces) + first_piece * spans;
+  auto ring = StartRing<sizeof(Input)>(DynamicShared(), [=](int index, std::byte* stage) {
+    static_assert(kBlockPieces == 2);
+    const int span = index >> (pieces - 1), piece = index & (pieces - 1);
+    if (span < spans) StartBlockCopy<sizeof(Input), kThreads>(stage, inputs + piece * spans + span);
+  });
+
+  float sums[kBlockPieces][kPieceOctets][4] = {};
+#pragma unroll 1
+  for (int span = 0; span < spans; ++span) {
+    const SpanTile<Block> tile(rows);
+    const int next = min(span + 1, spans - 1);
+#pragma unroll
+    for (int r = 0; r < 2; ++r) rows[r].Load(strips[r] + next * Q::kUnitBytes, Lane());
+#pragma unroll
+    for (int piece = 0; piece < kBlockPieces; ++piece) {
+      if (piece >= pieces) break;
+      const auto* input = reinterpret_cast<const Input*>(ring.Next());
+#pragma unroll
+      for (int o = 0; o < kPieceOctets; ++o) tile.AddTerms(input->octets[o], sums[piece][o]);
+    }
+  }
+  LetNextKernelStart();
+
+  auto& staged = *reinterpret_cast<SumTile*>(DynamicShared());
+#pragma unroll 1
+  for (int piece = 0; piece < pieces; ++piece) {
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 4 * kPieceOctets; ++i) {
+      const int token = i / 4 * kOctetTokens + 2 * QuadLane() + i % 2;
+      const int row = i % 4 / 2 * kPanelRows + warp * kStripRows + Quad();
+      staged.sums[token][row] = piece == 0 ? sums[0][i / 4][i % 4] : sums[1][i / 4][i % 4];
+    }
+    __syncthreads();
+    staged.Store(product, first_row, (first_piece + piece) * kPieceTokens, arguments.tokens);
+  }
+}
+
+template <typename Octet>
+const std::byte* LaunchRound(Queue& queue, const ProjectionInput& input) {
+  const size_t pieces = DivideUp<size_t>(input.tokens, kPieceTokens) * SpansOf(input.columns);
+  std::byte* rounded = queue.Scratch(pieces * sizeof(Piece<Octet>));
+  const int warps = min(SpansOf(input.columns), 16);
+  queue.Launch(RoundKernel<Octet>, input.tokens, warps * kWarpLanes, SpanSumBytes(input.columns),
+               {input, rounded});
+  return rounded;
+}
+
+}  // namespace
+
+void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
+  const std::byte* rounded = nullptr;
+  for (const Product& product : products) {
+    const int blocks = DivideUp(product.first.matrix.rows, OutputRowsPerBlock(product)) *
+                       DivideUp(input.tokens, kBlockPieces * kPieceTokens);
+    WeightBlocks::Visit(product.first.matrix.type, [&](auto tag) {
+      using Block = typename decltype(tag)::Block;
+      if constexpr (!Quarter<Block>::kFloat) {
+        using Octet = typename SpanTile<Block>::Octet;
+        if (rounded == nullptr) rounded = LaunchRound<Octet>(queue, input);
+        queue.Launch(MatMulKernel<Block>, blocks, kThreads, kRingStages * sizeof(Piece<Octet>),
+                     {product, rounded, input.tokens});
+      }
+    });
+  }
+}
+
+}  // namespace assay::cuda

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/cuda/queue.h"
+#include "kernels/ops.h"
+
+namespace assay::cuda {
+
+// Does the projections in as few launches as their types and outputs allow.
+void LaunchProjections(Queue& queue, const ProjectionInput& input,
+                       std::span<const Projection> projections);
+
+}  // namespace assay::cuda

@@ -1,0 +1,142 @@
+// The instructions that C++ cannot spell, with stand-ins for GPUs that lack them.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#define ASSAY_DEVICE __device__ __forceinline__
+
+namespace assay::cuda {
+
+constexpr int kWarpLanes = 32;
+constexpr uint32_t kAllLanes = 0xffffffff;
+
+ASSAY_DEVICE int Lane() { return threadIdx.x % kWarpLanes; }
+
+// The shuffle tells the compiler that the value is the same across the warp.
+ASSAY_DEVICE int Warp() { return __shfl_sync(kAllLanes, threadIdx.x / kWarpLanes, 0); }
+
+// Tensor cores see a warp as eight quads of four lanes.
+ASSAY_DEVICE int Quad() { return Lane() / 4; }
+ASSAY_DEVICE int QuadLane() { return Lane() % 4; }
+
+// Combines lane i with lane i + kLanes / 2, then i + kLanes / 4, and so on, within each group of
+// kLanes. All of its lanes get the result.
+template <int kLanes, typename T, typename Op>
+ASSAY_DEVICE T Reduce(T value, Op op) {
+#pragma unroll
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+    value = op(value, __shfl_xor_sync(kAllLanes, value, distance));
+  }
+  return value;
+}
+
+template <int kLanes, typename T>
+ASSAY_DEVICE T ReduceSum(T value) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (kLanes == kWarpLanes && std::is_integral_v<T>) {
+    return __reduce_add_sync(kAllLanes, value);
+  }
+#endif
+  return Reduce<kLanes>(value, [](T a, T b) { return a + b; });
+}
+
+template <int kLanes, typename T>
+ASSAY_DEVICE T ReduceMax(T value) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (kLanes == kWarpLanes && std::is_integral_v<T>) {
+    return __reduce_max_sync(kAllLanes, value);
+  }
+#endif
+  return Reduce<kLanes>(value, [](T a, T b) { return max(a, b); });
+}
+
+ASSAY_DEVICE void LetNextKernelStart() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+ASSAY_DEVICE void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+ASSAY_DEVICE std::byte* DynamicShared() {
+  extern __shared__ uint4 dynamic_shared[];
+  return reinterpret_cast<std::byte*>(dynamic_shared);
+}
+
+// Loads of weights, which no kernel writes and each reads once: they bypass the L1 cache.
+template <int kWords>
+ASSAY_DEVICE void LoadOnce(const std::byte* from, uint32_t* to) {
+  if constexpr (kWords == 4) {
+    asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "l"(from));
+  } else if constexpr (kWords == 2) {
+    asm volatile("ld.global.nc.L1::no_allocate.v2.u32 {%0,%1}, [%2];"
+                 : "=r"(to[0]), "=r"(to[1])
+                 : "l"(from));
+  } else {
+    asm volatile("ld.global.nc.L1::no_allocate.u32 %0, [%1];" : "=r"(to[0]) : "l"(from));
+  }
+}
+
+// Called by a whole block. The range is aligned to 16 bytes at both ends.
+ASSAY_DEVICE void PrefetchToL2(const void* start, int bytes) {
+  const auto* first = static_cast<const std::byte*>(start);
+#if __CUDA_ARCH__ >= 900
+  constexpr int kPiece = 4096;
+  for (int at = threadIdx.x * kPiece; at < bytes; at += blockDim.x * kPiece) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + at),
+                 "r"(min(kPiece, bytes - at)));
+  }
+#else
+  for (int at = threadIdx.x * 128; at < bytes; at += blockDim.x * 128) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(first + at));
+  }
+#endif
+}
+
+ASSAY_DEVICE void StartCopy(uint4* shared, const uint4* global) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
+#else
+  *shared = __ldcg(global);
+#endif
+}
+
+ASSAY_DEVICE void CommitCopies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int kGroupsLeftRunning>
+ASSAY_DEVICE void AwaitCopies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kGroupsLeftRunning) : "memory");
+#endif
+}
+
+// Adds the products of four unsigned bytes and four signed ones.
+ASSAY_DEVICE int Dot4(uint32_t unsigned_bytes, uint32_t signed_bytes, int sum) {
+  asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(unsigned_bytes), "r"(signed_bytes));
+  return sum;
+}
+
+// The low bytes and the high bytes of two pairs of 16-bit numbers.
+ASSAY_DEVICE uint32_t LowBytes(uint32_t first, uint32_t second) {
+  return __byte_perm(first, second, 0x6420);
+}
+ASSAY_DEVICE uint32_t HighBytes(uint32_t first, uint32_t second) {
+  return __byte_perm(first, second, 0x7531);
+}
+
+}  // namespace assay::cuda

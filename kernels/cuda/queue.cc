@@ -1,0 +1,56 @@
+#include "kernels/cuda/queue.h"
+
+#include <bit>
+
+namespace assay::cuda {
+
+Queue::Queue() {
+  int gpu = 0;
+  Check(cudaGetDevice(&gpu));
+  Check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu));
+  Check(cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu));
+  Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+  Check(cudaMalloc(reinterpret_cast<void**>(&counters_), kCounters * sizeof(uint32_t)));
+  Check(cudaMemsetAsync(counters_, 0, kCounters * sizeof(uint32_t), stream_));
+}
+
+Queue::~Queue() {
+  for (void* scratch : scratch_) cudaFree(scratch);
+  cudaFree(counters_);
+  if (stream_ != nullptr) cudaStreamDestroy(stream_);
+}
+
+std::byte* Queue::Scratch(size_t bytes) {
+  if (bytes > scratch_bytes_ || scratch_.empty()) {
+    scratch_bytes_ = std::bit_ceil(bytes);
+    Check(cudaMalloc(&scratch_.emplace_back(), scratch_bytes_));
+  }
+  return static_cast<std::byte*>(scratch_.back());
+}
+
+void Queue::Prepare(const void* kernel) {
+  cudaFuncAttributes attributes{};
+  Check(cudaFuncGetAttributes(&attributes, kernel));
+  // Code for an older GPU lacks the wait that makes overlap safe, even when a newer one runs it.
+  overlap_ = attributes.ptxVersion >= 90;
+  Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             shared_limit_ - static_cast<int>(attributes.sharedSizeBytes)));
+  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike.
+  constexpr int kSharedPercent = 55;
+  Check(
+      cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kSharedPercent));
+}
+
+void Queue::LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes,
+                      void* arguments) {
+  if (prepared_.insert(kernel).second) Prepare(kernel);
+  if (error_ != cudaSuccess) return;
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {grid,    dim3(threads), shared_bytes,
+                                     stream_, &overlap,      overlap_ ? 1U : 0U};
+  Check(cudaLaunchKernelExC(&config, kernel, &arguments));
+}
+
+}  // namespace assay::cuda

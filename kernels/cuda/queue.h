@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <unordered_set>
+#include <vector>
+
+namespace assay::cuda {
+
+// A stream on the current GPU, with the working memory that its kernels share. The first error
+// sticks, and stops all later launches.
+class Queue {
+ public:
+  static constexpr int kCounters = 1 << 15;
+
+  Queue();
+  ~Queue();
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+
+  cudaStream_t stream() const { return stream_; }
+  int multiprocessors() const { return multiprocessors_; }
+  size_t shared_limit() const { return shared_limit_; }
+
+  cudaError_t error() const { return error_; }
+  void Check(cudaError_t error) { error_ = error_ == cudaSuccess ? error : error_; }
+
+  // For the kernels of one operation.
+  std::byte* Scratch(size_t bytes);
+
+  // Zero before and after every kernel.
+  uint32_t* counters() const { return counters_; }
+
+  // The kernel may start before the last one ends, so it must call AwaitEarlierKernels() before it
+  // touches anything but weights.
+  template <typename Arguments>
+  void Launch(void (*kernel)(Arguments), dim3 grid, int threads, size_t shared_bytes,
+              Arguments arguments) {
+    LaunchAny(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes, &arguments);
+  }
+
+ private:
+  void Prepare(const void* kernel);
+  void LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes, void* arguments);
+
+  cudaError_t error_ = cudaSuccess;
+  cudaStream_t stream_ = nullptr;
+  int multiprocessors_ = 1;
+  int shared_limit_ = 0;
+  bool overlap_ = false;
+  std::unordered_set<const void*> prepared_;
+  uint32_t* counters_ = nullptr;
+  std::vector<void*> scratch_;  // Outgrown ones stay, because recorded graphs point into them.
+  size_t scratch_bytes_ = 0;
+};
+
+}  // namespace assay::cuda

@@ -1,0 +1,134 @@
+// What happens to a row of activations before its products. A warp takes a span at a time, and a
+// lane one run of eight.
+#pragma once
+
+#include "kernels/arithmetic/norm.h"
+#include "kernels/arithmetic/product.h"
+#include "kernels/arithmetic/rounding.h"
+#include "kernels/cuda/ptx.cuh"
+
+namespace assay::cuda {
+
+ASSAY_DEVICE void Raise(const Fault& fault) { atomicMin(fault.first, fault.site); }
+
+struct Run {
+  float values[kRun];  // Zero past the end of the row.
+};
+
+// How many of the lane's values in a span lie within the row, or more.
+ASSAY_DEVICE int LiveInRun(int length, int span) { return length - span * kSpan - Lane() * kRun; }
+
+// A row whose length is a multiple of eight must be aligned to 16 bytes. `kWholeRuns` promises
+// such a length.
+template <bool kWholeRuns = false>
+ASSAY_DEVICE Run LoadRun(const float* row, int length, int span) {
+  const int live = LiveInRun(length, span);
+  const float* from = row + span * kSpan + Lane() * kRun;
+  Run run = {};
+  if (!kWholeRuns && length % kRun != 0) {
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) run.values[i] = i < live ? from[i] : 0;
+  } else if (live > 0) {
+    const float4 a = reinterpret_cast<const float4*>(from)[0];
+    const float4 b = reinterpret_cast<const float4*>(from)[1];
+    run = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
+  }
+  return run;
+}
+
+template <typename Step>
+ASSAY_DEVICE float SumSpan(const Run& run, int live, Step step) {
+  float sum = 0;
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) sum = i < live ? step(sum, run.values[i]) : sum;
+  return ReduceSum<kWarpLanes>(sum);
+}
+
+// The shared memory that ForEachSpan() needs.
+ASSAY_PORTABLE size_t SpanSumBytes(int columns) {
+  return RoundUp(2 * sizeof(float) * DivideUp(columns, kSpan), sizeof(uint4));
+}
+
+// Called by a whole block. Calls visit(span, run) with the normalized input of one token.
+template <bool kWholeRuns, typename Visit>
+ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, int token, std::byte* span_sums,
+                              Visit visit) {
+  const int length = input.columns;
+  const int spans = DivideUp(length, kSpan);
+  const int warp = Warp();
+  const int warps = blockDim.x / kWarpLanes;
+  const float* row = input.values + int64_t{token} * length;
+  const Norm& norm = input.norm;
+  const auto load = [&](const float* from, int span) {
+    return LoadRun<kWholeRuns>(from, length, span);
+  };
+  Run run = load(row, warp);
+
+  RowStatistics statistics;
+  if (norm.weight != nullptr) {
+    auto* sums = reinterpret_cast<float*>(span_sums);
+    statistics = MeasureRow(norm, length, [&](auto step) {
+#pragma unroll 1
+      for (int span = warp; span < spans; span += warps) {
+        if (spans > warps) run = load(row, span);
+        const float sum = SumSpan(run, LiveInRun(length, span), step);
+        if (Lane() == 0) sums[span] = sum;
+      }
+      __syncthreads();
+      float total = 0;
+#pragma unroll 8
+      for (int span = 0; span < spans; ++span) total += sums[span];
+      sums += spans;  // A second sum has its own room, which saves a barrier.
+      return total;
+    });
+    if (!statistics.finite()) Raise(input.fault);
+    if (spans > warps) run = load(row, warp);
+  }
+
+#pragma unroll 1
+  for (int span = warp; span < spans; span += warps) {
+    if (norm.weight != nullptr) {
+      const Run weight = load(norm.weight, span);
+      const int biases = norm.bias != nullptr ? LiveInRun(length, span) : 0;
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        const float bias = i < biases ? norm.bias[span * kSpan + Lane() * kRun + i] : 0;
+        run.values[i] = statistics.Normalize(run.values[i], weight.values[i], bias);
+      }
+    }
+    const Run next = load(row, span + warps);
+    visit(span, run);
+    run = next;
+  }
+}
+
+// For a group of values that kLanes neighbouring lanes hold.
+template <int kLanes, int kCount>
+ASSAY_DEVICE Rounder RounderFor(const float (&values)[kCount], const Fault& fault) {
+  uint32_t peak = 0;
+#pragma unroll
+  for (const float value : values) peak = max(peak, MagnitudeBits(value));
+  const Rounder rounder(ReduceMax<kLanes>(peak));
+  if (!rounder.in_range()) Raise(fault);
+  return rounder;
+}
+
+struct RoundedRun {
+  uint2 bytes;
+  int sum;  // Of this run's bytes.
+  float step;
+};
+
+template <int kGroupSize>
+ASSAY_DEVICE RoundedRun RoundRun(const Run& run, const Fault& fault) {
+  const Rounder rounder = RounderFor<kGroupSize / kRun>(run.values, fault);
+  uint32_t words[2] = {};
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    words[i / 4] |= uint32_t{static_cast<uint8_t>(rounder.ToByte(run.values[i]))} << i % 4 * 8;
+  }
+  constexpr uint32_t kOnes = 0x01010101;
+  return {{words[0], words[1]}, Dot4(kOnes, words[0], Dot4(kOnes, words[1], 0)), rounder.step()};
+}
+
+}  // namespace assay::cuda
