@@ -33,12 +33,14 @@ class ThreadPool {
   void Serve(int worker);
   void Drain(int worker);
 
-  const Task* task_ = nullptr;  // Null tells the workers to end.
-  int64_t count_ = 0;
-  alignas(64) std::atomic<uint32_t> generation_ = 0;
-  alignas(64) std::atomic<int64_t> next_ = 0;
-  alignas(64) std::atomic<uint32_t> busy_ = 0;
   std::vector<std::thread> workers_;
+  // Idle workers watch this cache line, and one move of the next brings a worker all of a loop.
+  alignas(64) std::atomic<uint32_t> generation_ = 0;
+  std::atomic<bool> ending_ = false;
+  alignas(64) std::atomic<uint32_t> members_ = 0;
+  std::atomic<int64_t> next_ = 0;
+  int64_t count_ = 0;
+  const Task* task_ = nullptr;
 };
 
 }  // namespace assay
