@@ -4,4 +4,6 @@ assay_library(cpu
   DEPS assay_scalar
   PRIVATE_DEPS assay_decode assay_gguf assay_simd)
 # No value changes, but GCC may then vectorize the arithmetic's loops that choose between floats.
-target_compile_options(assay_cpu PRIVATE -fno-trapping-math)
+# A property of the sources, because -fno-fast-math would undo an option of the target.
+set_source_files_properties(attention_kernels.cc product_kernels.cc
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

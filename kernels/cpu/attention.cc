@@ -10,6 +10,8 @@ constexpr int kAppendTokens = 32;
 
 // With fewer blocks for each thread, stretches are worth their second round.
 constexpr int kBlocksPerThread = 4;
+// Some 70 MB. It takes dozens of blocks to need more.
+constexpr size_t kMaxPartialSums = size_t{1} << 16;
 
 }  // namespace
 
@@ -22,7 +24,9 @@ class Attender::Blocks {
         appends_(per_head_ == 1 && op.tokens == 1) {}
 
   int count() const { return count_; }
-  int most_rows() const { return std::min(rows_, QueryBlock::kMaxRows); }
+  size_t sums_per_stretch() const {
+    return size_t{1} * count_ * std::min(rows_, QueryBlock::kMaxRows);
+  }
   Range all_rows() const { return {0, rows_}; }
 
   // Whether only one task of each head sees the new key, which can then append it without a round
@@ -47,7 +51,8 @@ void Attender::Run(const AttentionOp& op) {
   const Blocks blocks(op);
   if (!blocks.appends()) Append(op);
   const int stretches = StretchesOf(KeysOfRows(op, blocks.all_rows())).size();
-  if (stretches > 1 && pool_.size() > 1 && blocks.count() < kBlocksPerThread * pool_.size()) {
+  if (stretches > 1 && pool_.size() > 1 && blocks.count() < kBlocksPerThread * pool_.size() &&
+      stretches * blocks.sums_per_stretch() <= kMaxPartialSums) {
     return AttendByStretch(op, blocks, stretches);
   }
   pool_.ParallelFor(blocks.count(), [&](int64_t index, int /*worker*/) {
@@ -68,9 +73,9 @@ void Attender::Append(const AttentionOp& op) {
 
 void Attender::AttendByStretch(const AttentionOp& op, const Blocks& blocks, int stretches) {
   // Sized for a full cache, so that it need not grow with the position.
-  const size_t per_block =
-      size_t{1} * blocks.most_rows() * DivideUp(op.shape.capacity, kStretchKeys);
-  sums_.resize(std::max(sums_.size(), blocks.count() * per_block));
+  const size_t most = DivideUp(op.shape.capacity, kStretchKeys) * blocks.sums_per_stretch();
+  sums_.resize(std::max(sums_.size(), std::min(most, kMaxPartialSums)));
+  const size_t per_block = stretches * blocks.sums_per_stretch() / blocks.count();
   pool_.ParallelFor(int64_t{blocks.count()} * stretches, [&](int64_t index, int /*worker*/) {
     const int64_t number = index % blocks.count();
     const int64_t nth = index / blocks.count();

@@ -23,6 +23,15 @@ constexpr size_t kPackTaskBytes = size_t{2} << 20;
 
 constexpr int kLookupTokens = 16;
 
+// Tells the system to take these pages first when memory runs short. Stronger advice would lose
+// data that is on the heap, or make the next run read the file from its disk again.
+void MarkUnused([[maybe_unused]] std::span<const std::byte> bytes) {
+#ifdef MADV_COLD
+  const size_t skew = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(bytes.data()) - skew, bytes.size() + skew, MADV_COLD);
+#endif
+}
+
 class CpuBackend final : public scalar::ScalarBackend {
  public:
   CpuBackend(const ProductKernels& products, const AttentionKernels& attention, ThreadPool& pool)
@@ -49,6 +58,7 @@ class CpuBackend final : public scalar::ScalarBackend {
                   loaded.storage.get() + panel * panel_bytes);
       }
     });
+    MarkUnused(std::span(matrix.file_rows, RowBytes(matrix.type, matrix.columns) * matrix.rows));
     return loaded;
   }
 

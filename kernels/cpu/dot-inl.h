@@ -37,7 +37,7 @@ HWY_INLINE Ints AddShortProducts(Ints sum, Ints a, Ints b) {
   Ints odd = hn::Zero(IntTag());
   const Ints even =
       hn::ReorderWidenMulAccumulate(IntTag(), AsShorts(a), AsShorts(b), hn::Zero(IntTag()), odd);
-  return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+  return Pinned(hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd)));
 #endif
 }
 
@@ -98,9 +98,7 @@ struct LevelDot {
       const Ints pairs = AsInts(PairProducts(sizes, WithSigns(activations, levels)));
       partial = AddShortProducts(partial, pairs, Splat(0x00010001));
     }
-    // Or the compiler forms all products before any sum, and runs out of registers.
-    asm("" : "+v"(partial.raw));
-    return partial;
+    return Pinned(partial);
 #else
     return AddByteProducts(partial, levels, activations);
 #endif

@@ -19,9 +19,10 @@ class FloatSlice {
 
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.floats; }
 
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* input, TileSums out,
+  template <int kTokens>
+  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
                                 Prefetcher& ahead) {
-    Multiply<Block, 1>(slice.bytes, EndsSpan(slice), input, out, ahead);
+    Multiply<Block, kTokens>(slice.bytes, EndsSpan(slice), inputs, out, ahead);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {
@@ -58,7 +59,7 @@ class FloatSlice {
       for (int i = 0; i < kUnrolled; ++i) {
         Floats column[kGroups];
         ASSAY_UNROLLED
-        for (int g = 0; g < kGroups; ++g) column[g] = LoadFloatField<Stored>(weights, i, g);
+        for (int g = 0; g < kGroups; ++g) column[g] = Pinned(LoadFloatField<Stored>(weights, i, g));
         ASSAY_UNROLLED
         for (int t = 0; t < kTokens; ++t) {
           const Floats x = Splat(inputs[t].values[first + i]);

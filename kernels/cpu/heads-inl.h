@@ -28,15 +28,23 @@ HWY_INLINE void Rotate(const Rotation* HWY_RESTRICT rotations, int pairs, int di
   }
 }
 
+// `index` counts through the query, key and value heads.
+HWY_INLINE const float* InputHead(const AttentionOp& op, int64_t token, int index) {
+  return op.qkv + (token * (op.heads + 2 * op.shape.kv_heads) + index) * op.shape.head_size;
+}
+
+// The heads of a task lie a token apart, which is too far for the hardware to foresee.
+HWY_INLINE void PrefetchHead(const AttentionOp& op, const float* head) {
+  Prefetcher(head).Advance(op.shape.head_size * sizeof(float));
+}
+
 // One head of one token. Zeros pad it, as they do the cache.
 class Head {
  public:
-  // `index` counts through the query, key and value heads.
   HWY_NOINLINE Head(const AttentionOp& op, int token, int index, const Norm& norm, const Rope& rope)
       : size_(RoundUp(op.shape.head_size, CacheLayout::kChannelMultiple)) {
     const int size = op.shape.head_size;
-    const float* head =
-        op.qkv + (int64_t{token} * (op.heads + 2 * op.shape.kv_heads) + index) * size;
+    const float* head = InputHead(op, token, index);
     HWY_ALIGN float normalized[kMaxHeadSize];
     if (norm.weight != nullptr) {
       Normalize(norm, Measure(norm, head, size, op.fault), head, 0, size, normalized);
@@ -114,12 +122,17 @@ class Head {
 
 inline void Append(const AttentionOp& op, int kv_head, Range tokens) {
   const CacheLayout layout(op.shape);
+  const int key = op.heads + kv_head;
+  const int value = key + op.shape.kv_heads;
+  for (int token = tokens.first; token < tokens.end; ++token) {
+    PrefetchHead(op, InputHead(op, token, key));
+    PrefetchHead(op, InputHead(op, token, value));
+  }
   for (int token = tokens.first; token < tokens.end; ++token) {
     const int position = *op.position + token;
     const CacheTile tile = layout.Tile(op.cache, kv_head, position / kTileKeys);
-    Head(op, token, op.heads + kv_head, op.key_norm, op.rope).ToKey(tile, position % kTileKeys);
-    Head(op, token, op.heads + op.shape.kv_heads + kv_head, {}, {})
-        .ToValue(tile, position % kTileKeys);
+    Head(op, token, key, op.key_norm, op.rope).ToKey(tile, position % kTileKeys);
+    Head(op, token, value, {}, {}).ToValue(tile, position % kTileKeys);
   }
 }
 

@@ -48,11 +48,19 @@ static_assert(kTileKeys <= kMaxHeadSize, "Factors also hold a tile's weights");
 
 using ProductRow = int32_t[kMaxHeadSize];
 
+// What to fetch from memory during the work on a tile.
+struct NextTile {
+  Prefetcher prefetcher;
+  const void* end;
+
+  HWY_INLINE void Fetch(size_t bytes) { prefetcher.AdvanceTowards(end, bytes); }
+};
+
 template <int kRows, int kVectors>
 class LimbSums {
  public:
-  HWY_INLINE LimbSums(const LimbMatrix& matrix, Range words, int column)
-      : matrix_(matrix), words_(words), column_(column) {
+  HWY_INLINE LimbSums(const LimbMatrix& matrix, Range words, int column, NextTile& next)
+      : matrix_(matrix), words_(words), column_(column), next_(next) {
     ASSAY_UNROLLED
     for (int i = 0; i < kRows * kVectors; ++i) sums_[i / kVectors][i % kVectors] = Splat(0);
   }
@@ -97,6 +105,8 @@ class LimbSums {
     const int32_t* line = limb + ptrdiff_t{words_.first} * matrix_.columns + column_;
     ASSAY_NOT_UNROLLED
     for (ptrdiff_t word = words_.first; word < words_.end; ++word, line += matrix_.columns) {
+      // With VNNI some limbs are read twice.
+      next_.Fetch(kVectors * sizeof(Ints) * kParts / 2);
       ASSAY_UNROLLED
       for (int part = 0; part < kParts; ++part) {
         Ints vectors[kVectors];
@@ -122,30 +132,33 @@ class LimbSums {
   LimbMatrix matrix_;
   Range words_;
   int column_;
+  NextTile& next_;
 };
 
 template <int kRows>
 HWY_NOINLINE void MultiplyLimbRows(const Factors* rows, const LimbMatrix& matrix, Range words,
-                                   Range columns, ProductRow* out) {
+                                   Range columns, ProductRow* out, NextTile& next) {
+  NextTile own = next;  // A copy stays in registers.
   int column = columns.first / kLanes * kLanes;
   for (; column + (kTileVectors - 1) * kLanes < columns.end; column += kTileVectors * kLanes) {
-    LimbSums<kRows, kTileVectors> sums(matrix, words, column);
+    LimbSums<kRows, kTileVectors> sums(matrix, words, column, own);
     sums.Multiply(rows);
     sums.Store(out);
   }
   for (; column < columns.end; column += kLanes) {
-    LimbSums<kRows, 1> sums(matrix, words, column);
+    LimbSums<kRows, 1> sums(matrix, words, column, own);
     sums.Multiply(rows);
     sums.Store(out);
   }
+  next = own;
 }
 
 // Sums over `words` for at least `columns`, in units of 1/256. `count` is at most kTileRows.
 HWY_INLINE void MultiplyLimbs(const Factors* rows, int count, const LimbMatrix& matrix, Range words,
-                              Range columns, ProductRow* out) {
+                              Range columns, ProductRow* out, NextTile& next) {
   constexpr decltype(&MultiplyLimbRows<1>) kByCount[kTileRows] = {
       MultiplyLimbRows<1>, MultiplyLimbRows<2>, MultiplyLimbRows<3>, MultiplyLimbRows<4>};
-  kByCount[count - 1](rows, matrix, words, columns, out);
+  kByCount[count - 1](rows, matrix, words, columns, out, next);
 }
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -1,8 +1,8 @@
 // Walks over panels, slices and tokens. Each family of weights has a class for one slice, with:
 //
-//   Stream()        adds one token's products straight from the packed bytes;
+//   Stream()        adds the products of a few tokens straight from the packed bytes;
 //   Unpack()        spreads the slice out, once for all tokens;
-//   MultiplyTile()  adds the products of a few tokens with the unpacked slice.
+//   MultiplyTile()  does as Stream(), with the unpacked slice.
 #if defined(ASSAY_CPU_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_CPU_MULTIPLY_INL_H
 #undef ASSAY_CPU_MULTIPLY_INL_H
@@ -56,9 +56,18 @@ class PanelOutput {
     if (projection.bias != nullptr) std::copy_n(projection.bias + first_row_, rows_, bias_);
   }
 
-  HWY_INLINE void Prefetch(int token) const { Prefetcher(Row(token), 0).Advance(kWordBytes); }
+  HWY_INLINE void Prefetch(Range tokens) const {
+    for (int token = tokens.first; token < tokens.end; ++token)
+      Prefetcher(Row(token)).Advance(kWordBytes);
+  }
 
-  HWY_NOINLINE void Write(int token, float* sums) const {
+  HWY_NOINLINE void Write(Range tokens, TileSums tile) const {
+    for (int t = 0; t < tokens.size(); ++t)
+      WriteToken(tokens.first + t, tile.sums + TileSums::Index(t, 0));
+  }
+
+ private:
+  HWY_INLINE void WriteToken(int token, float* sums) const {
     const Activation activation = projection_.activation;
     if (activation == Activation::kNone) ActivatePanel<Activation::kNone>(bias_, sums);
     if (activation == Activation::kSilu) ActivatePanel<Activation::kSilu>(bias_, sums);
@@ -69,7 +78,6 @@ class PanelOutput {
     if (combine == Combine::kMultiply) CombineRows<Combine::kMultiply>(sums, rows_, Row(token));
   }
 
- private:
   HWY_INLINE float* Row(int64_t token) const {
     return projection_.out + token * projection_.out_stride + first_row_;
   }
@@ -90,19 +98,22 @@ class PanelMultiplier {
         panel_bytes_(PackedRowBytes(projection.matrix) * kPanelRows),
         slices_(DivideUp(projection.matrix.columns, kColumns)) {}
 
-  HWY_NOINLINE void OneToken(Range panels, int token) const {
-    const std::byte* start = View(panels.first, 0).bytes;
-    Prefetcher ahead(start, 0);
+  template <int kTokens>
+  HWY_NOINLINE void FewTokens(Range panels, Range tokens) const {
+    Prefetcher ahead(View(panels.first, 0).bytes);
     ahead.Advance(kStreamDistance);
     for (int panel = panels.first; panel < panels.end; ++panel) {
       const PanelOutput output(projection_, panel);
-      output.Prefetch(token);
-      HWY_ALIGN float sums[kPanelRows] = {};
-      HWY_ALIGN float terms[kPanelRows] = {};
+      output.Prefetch(tokens);
+      HWY_ALIGN float sums[kTokens * kPanelRows];
+      HWY_ALIGN float terms[kTokens * kPanelRows];
+      const TileSums tile = {sums, terms};
+      Clear<kTokens>(tile);
       for (int slice = 0; slice < slices_; ++slice) {
-        Slice::Stream(View(panel, slice), &inputs_[slice * stride_ + token], {sums, terms}, ahead);
+        Slice::template Stream<kTokens>(View(panel, slice),
+                                        &inputs_[slice * stride_ + tokens.first], tile, ahead);
       }
-      output.Write(token, sums);
+      output.Write(tokens, tile);
     }
   }
 
@@ -114,18 +125,16 @@ class PanelMultiplier {
     for (int slice = 0; slice < slices_; ++slice) {
       const SliceView view = View(panel, slice);
       unpacked.Unpack(view);
-      Prefetcher ahead(view.last ? View(panel + 1, 0).bytes : View(panel, slice + 1).bytes, 0);
+      Prefetcher ahead(view.last ? View(panel + 1, 0).bytes : View(panel, slice + 1).bytes);
       for (int first = tokens.first; first < tokens.end; first += kTileTokens) {
         const int offset = TileSums::Index(first - tokens.first, 0);
         const TileSums tile = {scratch.sums + offset, scratch.terms + offset};
-        if (slice == 0) Clear(tile);
-        const int finished = view.last ? std::min(kTileTokens, tokens.end - first) : 0;
-        for (int t = 0; t < finished; ++t) output.Prefetch(first + t);
+        if (slice == 0) Clear<kTileTokens>(tile);
+        const Range own = {first, std::min(first + kTileTokens, tokens.end)};
+        if (view.last) output.Prefetch(own);
         ahead.Advance(bytes_ahead);
         MultiplyTile(unpacked, &inputs_[slice * stride_ + first], tile);
-        for (int t = 0; t < finished; ++t) {
-          output.Write(first + t, tile.sums + TileSums::Index(t, 0));
-        }
+        if (view.last) output.Write(own, tile);
       }
     }
   }
@@ -134,9 +143,10 @@ class PanelMultiplier {
   using Slice = SliceOf<Block>;
   static constexpr int kColumns = SliceColumns(Block::kForm.family);
 
+  template <int kTokens>
   static HWY_INLINE void Clear(TileSums tile) {
     ASSAY_UNROLLED
-    for (int i = 0; i < kTileTokens * kPanelRows; i += kLanes) {
+    for (int i = 0; i < kTokens * kPanelRows; i += kLanes) {
       StoreFloats(Splat(0.0F), tile.sums + i);
       if (Block::kForm.family == Family::kFloat) StoreFloats(Splat(0.0F), tile.terms + i);
     }
@@ -168,7 +178,9 @@ inline void Multiply(const Projection& projection, const PreparedInput& input, R
   if (panels.size() <= 0) return;
   WeightBlocks::Visit(projection.matrix.type, [&](auto tag) HWY_ATTR {
     const PanelMultiplier<typename decltype(tag)::Block> multiplier(projection, input);
-    if (tokens.size() == 1) return multiplier.OneToken(panels, tokens.first);
+    if (tokens.size() == 1) return multiplier.template FewTokens<1>(panels, tokens);
+    if (tokens.size() <= kTileTokens)
+      return multiplier.template FewTokens<kTileTokens>(panels, tokens);
     for (int panel = panels.first; panel < panels.end; ++panel) {
       multiplier.ManyTokens(panel, tokens, scratch);
     }

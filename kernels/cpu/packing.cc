@@ -5,6 +5,7 @@
 
 #include "kernels/blocks/block_types.h"
 #include "kernels/blocks/unpacked.h"
+#include "kernels/cpu/prefetcher.h"
 
 namespace assay::cpu {
 namespace {
@@ -51,12 +52,11 @@ template <typename Block>
 void PutLevels(const Block& block, RowWriter& out) {
   constexpr int kSize = Block::kForm.block_size;
   uint8_t levels[kSize];
-  // Within 16 weights the shifts are constants, so the inner loop vectorizes.
-#pragma GCC unroll 16
-  for (int first = 0; first < kSize; first += 16) {
-#pragma GCC unroll 1
-    for (int i = 0; i < 16; ++i) levels[first + i] = block.Level(first + (i & 15));
-  }
+  // Unrolled, every shift and offset is a constant and the runs vectorize.
+#pragma GCC unroll 256
+  for (int i = 0; i < kSize; ++i) levels[i] = block.Level(i);
+  // Or GCC merges that loop with what follows, and vectorizes neither.
+  asm("" : "+m"(levels));
   for (int first = 0; first < kSize; first += kRunSize) {
     out.PutPlanes<Planes{Block::kForm.level_bits, kRunWords}>(&levels[first]);
   }
@@ -98,16 +98,23 @@ void PackSlice(const std::byte* blocks, int count, RowWriter out) {
 }
 
 template <typename Block>
-void PackRows(const Matrix& matrix, int first_row, int panel_rows, std::byte* panel) {
+__attribute__((flatten)) void PackRows(const Matrix& matrix, int first_row, int panel_rows,
+                                       std::byte* panel) {
   constexpr int kSliceBlocks = SliceColumns(Block::kForm.family) / Block::kForm.block_size;
+  constexpr size_t kSliceBytes = kSliceBlocks * sizeof(Block);
   const int blocks = matrix.columns / Block::kForm.block_size;
   const int rows = std::min(panel_rows, matrix.rows - first_row);
+  Prefetcher ahead(panel);
+  ahead.Advance(kSliceBytes * panel_rows);
   for (int first = 0; first < blocks; first += kSliceBlocks) {
     std::byte* slice = panel + sizeof(Block) * first * panel_rows;
     for (int row = 0; row < rows; ++row) {
-      const int64_t index = int64_t{first_row + row} * blocks + first;
-      PackSlice<Block>(matrix.file_rows + index * sizeof(Block),
-                       std::min(kSliceBlocks, blocks - first), RowWriter(slice, panel_rows, row));
+      const std::byte* source =
+          matrix.file_rows + (int64_t{first_row + row} * blocks + first) * sizeof(Block);
+      if (first + kSliceBlocks < blocks) Prefetcher(source + kSliceBytes).Advance(kSliceBytes);
+      ahead.Advance(kSliceBytes);
+      PackSlice<Block>(source, std::min(kSliceBlocks, blocks - first),
+                       RowWriter(slice, panel_rows, row));
     }
   }
 }

@@ -97,7 +97,7 @@ HWY_INLINE void AddWords(const std::byte* levels, const Input* inputs, int run, 
   for (int step = 0; step < kSteps; ++step) {
     Ints words[kGroups];
     ASSAY_UNROLLED
-    for (int g = 0; g < kGroups; ++g) words[g] = UnpackWord<kBits>(planes, first + step, g);
+    for (int g = 0; g < kGroups; ++g) words[g] = Pinned(UnpackWord<kBits>(planes, first + step, g));
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
       const Ints activations = SplatWord(inputs[t].bytes + run * kRunSize + 4 * (first + step));

@@ -21,10 +21,11 @@ class SmallBlockSlice {
 
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.small_blocks; }
 
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* input, TileSums out,
+  template <int kTokens>
+  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
                                 Prefetcher& ahead) {
     const int blocks = slice.columns / kRunSize;
-    Multiply<kLevelBits, BlockF16, 1>(slice.bytes, Levels(slice), blocks, input, out, ahead);
+    Multiply<kLevelBits, BlockF16, kTokens>(slice.bytes, Levels(slice), blocks, inputs, out, ahead);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {

@@ -13,6 +13,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
+// Where a row of a block comes from and goes to.
+struct QueryRow {
+  HWY_INLINE QueryRow(const AttentionOp& op, const QueryBlock& block, int index) {
+    const int group = GroupSize(op);
+    const int row = block.rows.first + index;
+    token = row / group;
+    head = block.kv_head * group + row % group;
+    out = op.out + (int64_t{token} * op.heads + head) * op.shape.head_size;
+  }
+
+  int token;
+  int head;
+  float* out;
+};
+
 HWY_INLINE void Clear(PartialSum& sum, int channels) {
   sum.scale = {};
   std::fill_n(sum.sums, channels, 0.0F);
@@ -89,14 +104,17 @@ class Queries {
  public:
   HWY_INLINE Queries(const AttentionOp& op, const QueryBlock& block)
       : op_(op), layout_(op.shape), kv_head_(block.kv_head), count_(block.rows.size()) {
-    const int group = GroupSize(op);
     for (int i = 0; i < count_; ++i) {
-      const int token = (block.rows.first + i) / group;
-      const int member = (block.rows.first + i) % group;
-      const Head head(op, token, kv_head_ * group + member, op.query_norm, op.rope);
+      const QueryRow row(op, block, i);
+      PrefetchHead(op, InputHead(op, row.token, row.head));
+    }
+    for (int i = 0; i < count_; ++i) {
+      const QueryRow row(op, block, i);
+      PrefetchHead(op, row.out);
+      const Head head(op, row.token, row.head, op.query_norm, op.rope);
       head.ToQuery(factors_[i]);
       scales_[i] = QueryScale(head.step(), op.scale);
-      keys_[i] = VisibleKeys(*op.position + token, op.window);
+      keys_[i] = VisibleKeys(*op.position + row.token, op.window);
     }
   }
 
@@ -106,29 +124,48 @@ class Queries {
     const int end = std::min((stretch + 1) * kStretchTiles, keys_[count_ - 1].last / kTileKeys + 1);
     for (int index = first; index < end; ++index) {
       const CacheTile tile = layout_.Tile(op_.cache, kv_head_, index);
+      NextTile next = Fetcher(index + 1);
       for (int row = 0; row < count_; row += kTileRows) {
-        AddTile(tile, index * kTileKeys, {row, std::min(row + kTileRows, count_)}, &sums[row]);
+        AddTile(tile, index * kTileKeys, {row, std::min(row + kTileRows, count_)}, &sums[row],
+                next);
       }
     }
   }
 
  private:
-  HWY_INLINE void AddTile(const CacheTile& tile, int start, Range rows, PartialSum* sums) {
+  // Of nothing, if no query sees the tile.
+  HWY_INLINE NextTile Fetcher(int index) const {
+    const void* start = layout_.Tile(op_.cache, kv_head_, index).header;
+    const bool seen = index * kTileKeys <= keys_[count_ - 1].last;
+    return {Prefetcher(start),
+            static_cast<const std::byte*>(start) + (seen ? layout_.tile_bytes() : 0)};
+  }
+
+  HWY_INLINE void AddTile(const CacheTile& tile, int start, Range rows, PartialSum* sums,
+                          NextTile& next) {
     const Range seen = {std::max(keys_[rows.first].first - start, 0),
                         std::min(keys_[rows.end - 1].last + 1 - start, kTileKeys)};
     if (seen.size() <= 0) return;
+    constexpr int kFetchBytes = 12 * kCacheLine;  // What arrives during a step of the softmax.
     const int count = rows.size();
     const int channels = op_.shape.head_size;
-    MultiplyLimbs(&factors_[rows.first], count, tile.keys, {0, tile.keys.words}, seen, products_);
+    MultiplyLimbs(&factors_[rows.first], count, tile.keys, {0, tile.keys.words}, seen, products_,
+                  next);
     for (int i = 0; i < count; ++i) {
       const KeyRange keys = keys_[rows.first + i];
       softmax_[i].FindExponent(products_[i], *tile.header, {keys.first - start, keys.last - start},
                                scales_[rows.first + i]);
     }
-    for (int i = 0; i < count; ++i) softmax_[i].Weigh(*tile.header);
-    for (int i = 0; i < count; ++i) softmax_[i].Round(weights_[i]);
+    for (int i = 0; i < count; ++i) {
+      next.Fetch(kFetchBytes);
+      softmax_[i].Weigh(*tile.header);
+    }
+    for (int i = 0; i < count; ++i) {
+      next.Fetch(kFetchBytes);
+      softmax_[i].Round(weights_[i]);
+    }
     MultiplyLimbs(weights_, count, tile.values, {seen.first / 4, DivideUp(seen.end, 4)},
-                  {0, channels}, products_);
+                  {0, channels}, products_, next);
     for (int i = 0; i < count; ++i) Merge(sums[i], softmax_[i].scale(), products_[i], channels);
   }
 
@@ -158,13 +195,11 @@ class Totals {
   }
 
   HWY_INLINE void Write() const {
-    const int group = GroupSize(op_);
     const int size = op_.shape.head_size;
-    for (int row = block_.rows.first; row < block_.rows.end; ++row) {
-      const PartialSum& total = totals_[row - block_.rows.first];
+    for (int row = 0; row < block_.rows.size(); ++row) {
+      const PartialSum& total = totals_[row];
       const SoftmaxScale scale = total.scale;
-      const int head = block_.kv_head * group + row % group;
-      float* HWY_RESTRICT out = op_.out + (int64_t{row / group} * op_.heads + head) * size;
+      float* HWY_RESTRICT out = QueryRow(op_, block_, row).out;
       for (int i = 0; i < size; ++i) out[i] = AttentionOutput(total.sums[i], scale);
     }
   }

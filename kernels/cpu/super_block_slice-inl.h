@@ -21,14 +21,15 @@ class SuperBlockSlice {
 
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.super_blocks; }
 
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* input, TileSums out,
+  template <int kTokens>
+  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
                                 Prefetcher& ahead) {
     Scales scales;
     ahead.Advance(kLevelsOffset);
     UnpackScales(slice.bytes, scales);
-    Tile<Ints, 1> dots(Splat(0));
-    AddSubBlocks<kLevelBits>(scales, slice.bytes + kLevelsOffset, input, dots, ahead);
-    Finish(scales, dots, input, out);
+    Tile<Ints, kTokens> dots(Splat(0));
+    AddSubBlocks<kLevelBits>(scales, slice.bytes + kLevelsOffset, inputs, dots, ahead);
+    Finish(scales, dots, inputs, out);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {

@@ -10,8 +10,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "hwy/cache_control.h"
 #include "hwy/highway.h"
+#include "kernels/cpu/prefetcher.h"
 #include "kernels/cpu/target.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -30,7 +30,6 @@ using Floats = hn::Vec<FloatTag>;
 using Ints = hn::Vec<IntTag>;
 
 inline constexpr int kLanes = hn::MaxLanes(FloatTag());
-inline constexpr int kCacheLine = 64;
 
 // The vectors across a tile of sums, which has four rows. AVX2 has only 16 registers.
 inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
@@ -59,6 +58,18 @@ HWY_INLINE Floats ToFloats(Ints ints) { return hn::ConvertTo(FloatTag(), ints); 
 HWY_INLINE hn::Vec<ShortTag> AsShorts(Ints ints) { return hn::BitCast(ShortTag(), ints); }
 HWY_INLINE Ints AsInts(hn::Vec<ShortTag> shorts) { return hn::BitCast(IntTag(), shorts); }
 
+// Makes the compiler hold this very value in a register. Otherwise GCC loads an operand again for
+// each use, and forms all products before their sum until it runs out of registers.
+template <typename Vector>
+HWY_INLINE Vector Pinned(Vector vector) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(vector.raw));
+#else
+  asm("" : "+w"(vector.raw));
+#endif
+  return vector;
+}
+
 // Left if `bits` is positive. It must be a constant once loops are unrolled.
 HWY_INLINE Ints Shifted(Ints ints, int bits) {
   const auto words = hn::BitCast(WordTag(), ints);
@@ -66,25 +77,6 @@ HWY_INLINE Ints Shifted(Ints ints, int bits) {
   return hn::BitCast(IntTag(),
                      bits > 0 ? hn::ShiftLeftSame(words, bits) : hn::ShiftRightSame(words, -bits));
 }
-
-// Asks for memory ahead of its use. Addresses are integers, because they may pass the array's end.
-class Prefetcher {
- public:
-  HWY_INLINE Prefetcher(const void* start, size_t distance)
-      : next_(reinterpret_cast<uintptr_t>(start) + distance) {}
-
-  HWY_INLINE void Advance(int bytes) {
-    ASSAY_UNROLLED
-    for (int offset = 0; offset < bytes; offset += kCacheLine) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(next_ + offset));
-    }
-    next_ += bytes;
-  }
-
- private:
-  uintptr_t next_;
-};
 
 }  // namespace assay::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,5 +1,5 @@
 add_subdirectory(encode)
 
 assay_test(ops
-  SOURCES backend_test.cc math_test.cc op_cases.cc scalar_test.cc
-  DEPS assay_decode assay_scalar assay_test_backends)
+  SOURCES backend_test.cc cpu_backend_test.cc math_test.cc op_cases.cc scalar_test.cc
+  DEPS assay_cpu assay_decode assay_scalar assay_test_backends)
