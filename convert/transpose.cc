@@ -3,37 +3,57 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace assay {
 namespace {
 
 constexpr int64_t kLineBytes = 64;
+constexpr int64_t kVectorBytes = 16;  // What every CPU has.
 
-// A tile is a cache line each way, and is turned in a buffer: rows whose stride is a multiple of
-// 4 KiB share one set of the cache, so each line is visited only once.
+// A tile is a cache line each way.
 template <typename T>
 constexpr int64_t kSide = kLineBytes / sizeof(T);
 
+// The lanes of `a` and `b` in turn, from lane `kFirst` of each.
+template <size_t kFirst, typename Vector, size_t... kLanes>
+Vector Zip(Vector a, Vector b, std::index_sequence<kLanes...> /*lanes*/) {
+  return Vector{(kLanes % 2 == 0 ? a : b)[kFirst + kLanes / 2]...};
+}
+
+// Turns a square of one vector each way. Zipping its two halves rotates the bits of each element's
+// index by one, so a few rounds swap row and column.
+template <typename T>
+void TransposeSquare(const std::byte* in, std::byte* out, int64_t out_stride) {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+  constexpr size_t kCount = kVectorBytes / sizeof(T);
+  constexpr auto kLanes = std::make_index_sequence<kCount>();
+  Vector rows[kCount];
+  for (size_t i = 0; i < kCount; ++i) std::memcpy(&rows[i], in + i * kLineBytes, kVectorBytes);
+  for (size_t round = 1; round < kCount; round *= 2) {
+    Vector zipped[kCount];
+    for (size_t i = 0; i < kCount / 2; ++i) {
+      zipped[2 * i] = Zip<0>(rows[i], rows[i + kCount / 2], kLanes);
+      zipped[2 * i + 1] = Zip<kCount / 2>(rows[i], rows[i + kCount / 2], kLanes);
+    }
+    for (size_t i = 0; i < kCount; ++i) rows[i] = zipped[i];
+  }
+  for (size_t i = 0; i < kCount; ++i) std::memcpy(out + i * out_stride, &rows[i], kVectorBytes);
+}
+
+// Rows whose stride is a multiple of 4 KiB share one set of the cache, so they are copied first.
 template <typename T>
 void TransposeTile(const std::byte* in, int64_t in_stride, std::byte* out, int64_t out_stride) {
-  // Interleaving the two halves of an array rotates the bits of its indices by one, and compiles
-  // to vector instructions. Half as many rotations as there are bits swap row and column.
-  constexpr int64_t kCount = kSide<T> * kSide<T>;
-  std::array<std::array<T, kCount>, 2> tiles;  // NOLINT(*-member-init)
+  constexpr int64_t kStep = kVectorBytes / sizeof(T);
+  std::array<std::byte, kSide<T> * kLineBytes> tile;
   for (int64_t i = 0; i < kSide<T>; ++i) {
-    std::memcpy(&tiles[0][i * kSide<T>], in + i * in_stride, kLineBytes);
+    std::memcpy(&tile[i * kLineBytes], in + i * in_stride, kLineBytes);
   }
-  int current = 0;
-#pragma GCC unroll 8
-  for (int64_t step = 1; step < kSide<T>; step *= 2) {
-    for (int64_t i = 0; i < kCount / 2; ++i) {
-      tiles[1 - current][2 * i] = tiles[current][i];
-      tiles[1 - current][2 * i + 1] = tiles[current][i + kCount / 2];
+  for (int64_t column = 0; column < kSide<T>; column += kStep) {
+    for (int64_t row = 0; row < kSide<T>; row += kStep) {
+      TransposeSquare<T>(&tile[row * kLineBytes + column * sizeof(T)],
+                         out + column * out_stride + row * sizeof(T), out_stride);
     }
-    current = 1 - current;
-  }
-  for (int64_t i = 0; i < kSide<T>; ++i) {
-    std::memcpy(out + i * out_stride, &tiles[current][i * kSide<T>], kLineBytes);
   }
 }
 
