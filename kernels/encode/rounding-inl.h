@@ -30,6 +30,9 @@ ASSAY_LANES_FN Words LiftedToBytes(const Floats (&lifted)[4], int bias) {
   return word;
 }
 
+// Just under half the smallest float16: it makes a tiny value round up, unless it is exact.
+inline constexpr float kSubnormalNudge = 0x1.fp-26F;
+
 // The power of two whose last place, as a float, is that of `magnitude` as a float16.
 ASSAY_LANES_FN Floats HalfRounder(Floats magnitude) {
   return Max(FromBits(ToBits(magnitude) & 0x7f800000U), 0x1p-14F) * 0x1p13F;

@@ -52,11 +52,14 @@ class SuperBlockSearch {
     return ClampLifted(value + kLift, kLowestCode, kHighestCode) - kLift;
   }
 
-  // Units that put the largest scale and min on the given codes. Half a subnormal step is added,
-  // or a small unit could round far down and cut off the codes.
+  // Never zero, so that tiny weights are kept as far as float16 allows.
+  static ASSAY_LANES_FN Floats UnitFor(Floats top, float code) {
+    return RoundToHalf(Max(MulAdd(top, 1.0F / code, kSubnormalNudge), 0x1p-24F));
+  }
+
+  // Units that put the largest scale and min on the given codes.
   static ASSAY_LANES_FN Grid UnitsFor(const Grid& top, Point codes) {
-    return {RoundToHalf(MulAdd(top.scale, 1.0F / codes.x, 0x1p-25F)),
-            RoundToHalf(MulAdd(top.min, 1.0F / codes.y, 0x1p-25F))};
+    return {UnitFor(top.scale, codes.x), UnitFor(top.min, codes.y)};
   }
 
   ASSAY_LANES_FN Fit WithScaleCode(int g, const Assignment& a, Floats code, const Grid& units,
@@ -160,12 +163,15 @@ class SuperBlockSearch {
     KeepUnitsIfLess(CostWith(units), cost, units);
   }
 
-  ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) const {
+  ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) {
     constexpr int kScales = offsetof(Unpacked, scales) / 4;
     constexpr int kMins = offsetof(Unpacked, mins) / 4;
     constexpr int kUnits = offsetof(Unpacked, d) / 4;
     Words words[kUnits + 1];
     for (int g = 0; g < kGroups; ++g) {
+      // A group far smaller than the others gets no scale, but the least one is never worse.
+      Floats& code = fits_[g].grid.scale;
+      code = IfLess(Abs(code), 1.0F, 1.0F, code);
       groups_[g].StoreLevels(Times(fits_[g].grid, units_), &words[g * kGroupSize / 4]);
     }
     for (int word = 0; word < 4; ++word) {

@@ -25,10 +25,10 @@ class SmallBlockSearch {
     constexpr int kScales = offsetof(Unpacked, d) / 4;
     if (!group_.Load(tile, 0, search.emphasis)) return false;
     const Fit fit = group_.FitFreely(search);
-    // A subnormal scale is rounded away from zero, where it would cut off the largest weights.
-    const Floats nudge = IfLess(fit.grid.scale, 0.0F, -0x1p-25F, 0x1p-25F);
-    Grid grid = {RoundToHalf(fit.grid.scale + IfLess(Abs(fit.grid.scale), 0x1p-19F, nudge, 0.0F)),
-                 0.0F};
+    // A tiny scale is nudged away from zero: rounding it down would cut off the largest weights.
+    const Floats nudge = IfLess(fit.grid.scale, 0.0F, -kSubnormalNudge, kSubnormalNudge);
+    const Floats scale = fit.grid.scale + IfLess(Abs(fit.grid.scale), 0x1p-19F, nudge, 0.0F);
+    Grid grid = {RoundToHalf(scale), 0.0F};
     if constexpr (Group<Block>::kHasMin) {
       grid.min = RoundToHalf(group_.BestMin(fit.assignment, grid.scale));
     }
