@@ -1,0 +1,87 @@
+#include "tests/kernels/encode/encode_support.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/blocks/block_types.h"
+#include "kernels/decode.h"
+#include "tests/support/random.h"
+#include "tests/support/status_matchers.h"
+
+namespace assay {
+
+void StoreWeights(std::span<const float> weights, TensorType type, std::byte* out) {
+  BlockList<BlockF32, BlockF16, BlockBF16>::Visit(type, [&](auto tag) {
+    auto* next = reinterpret_cast<typename decltype(tag)::Block*>(out);
+    for (const float weight : weights) next++->Pack(weight);
+  });
+}
+
+absl::StatusOr<Bytes> EncodeWeights(std::span<const float> weights, const Encoding& encoding) {
+  const int64_t count = std::ssize(weights);
+  ASSAY_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Encoder> encoder,
+      Encoder::Create(encoding.device,
+                      RowBytes(encoding.source, count) + ImportanceBytes(encoding.columns),
+                      RowBytes(encoding.target, count)));
+  StoreWeights(weights, encoding.source, encoder->input().data());
+  const Slab slab = {encoding.source, encoding.columns, count / encoding.columns, 0,
+                     encoding.importances};
+  ASSAY_ASSIGN_OR_RETURN(const auto bytes, encoder->Encode(slab, encoding.target, encoding.effort));
+  return Bytes(bytes.begin(), bytes.end());
+}
+
+std::vector<float> RoundTrip(std::span<const float> weights, const Encoding& encoding) {
+  std::vector<float> decoded(weights.size());
+  const absl::StatusOr<Bytes> bytes = EncodeWeights(weights, encoding);
+  EXPECT_OK(bytes);
+  if (bytes.ok()) Decode(encoding.target, bytes->data(), decoded);
+  return decoded;
+}
+
+double RelativeError(std::span<const float> weights, std::span<const float> decoded,
+                     std::span<const float> importances) {
+  double error = 0;
+  double energy = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const double importance = importances.empty() ? 1 : importances[i % importances.size()];
+    error += importance * std::pow(double{decoded[i]} - weights[i], 2);
+    energy += importance * std::pow(weights[i], 2);
+  }
+  return energy == 0 ? error : std::sqrt(error / energy);
+}
+
+std::vector<TensorType> QuantizedTypes() {
+  std::vector<TensorType> types;
+  for (const TensorType type : WeightBlocks::kTypes) {
+    if (FormOf(type).family != Family::kFloat) types.push_back(type);
+  }
+  return types;
+}
+
+std::vector<float> AwkwardRows(int exponent) {
+  constexpr int kShapes = 11;
+  Random random(exponent);
+  std::vector<float> rows(kShapes * 256);
+  for (int i = 0; i < 256; ++i) {
+    const float x = std::clamp(random.Normal() / 3, -1.0F, 1.0F);
+    const float shapes[kShapes] = {i % 3 == 0 ? -0.0F : 0.0F,
+                                   1,
+                                   -1,
+                                   x,
+                                   x * x,
+                                   -x * x,
+                                   i % 37 == 0 ? x : 0,
+                                   i % 2 == 0 ? 1.0F : -1.0F,
+                                   x * 1e-6F - 0.5F,
+                                   std::ldexp(x, -i / 16),
+                                   std::round(x * 8) / 8};
+    for (int shape = 0; shape < kShapes; ++shape) {
+      rows[shape * 256 + i] = std::ldexp(shapes[shape], exponent);
+    }
+  }
+  return rows;
+}
+
+}  // namespace assay

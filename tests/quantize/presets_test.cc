@@ -1,0 +1,79 @@
+// The expected types of the stock presets are those of llama-quantize.
+
+#include "tests/quantize/toy_model.h"
+#include "tests/support/status_matchers.h"
+
+namespace assay {
+namespace {
+
+std::string Types(const std::string& preset, const std::string& part, const ToyShape& shape = {}) {
+  return PlannedTypes(ToyModel(shape), "preset = '" + preset + "'", part);
+}
+
+// The output, the embedding, and then K, O, Q, V, down, gate and up of the fourth layer.
+std::string Outline(const std::string& preset, const ToyShape& shape = {}) {
+  std::string layer = Types(preset, "blk.3.", shape);
+  std::erase(layer, 'f');
+  return Types(preset, "^output", shape) + Types(preset, "token_embd", shape) + " " + layer;
+}
+
+TEST(Presets, ChooseTypesByRole) {
+  EXPECT_EQ(Outline("Q2_K"), "62 2323322");
+  EXPECT_EQ(Outline("Q3_K_S"), "63 3333333");
+  EXPECT_EQ(Outline("Q3_K_M"), "63 3434433");
+  EXPECT_EQ(Outline("Q3_K_L"), "63 3535533");
+  EXPECT_EQ(Outline("Q4_K_S"), "64 4445444");
+  EXPECT_EQ(Outline("Q4_K_M"), "64 4444444");
+  EXPECT_EQ(Outline("Q5_K_S"), "65 5555555");
+  EXPECT_EQ(Outline("Q6_K"), "66 6666666");
+  EXPECT_EQ(Outline("Q4_0"), "6a aaaaaaa");
+  EXPECT_EQ(Outline("Q8_0"), "88 8888888");
+  EXPECT_EQ(Outline("F16"), "hh hhhhhhh");
+}
+
+TEST(Presets, ChooseTypesByDepth) {
+  EXPECT_EQ(Types("Q4_K_M", "attn_v"), "6644644644644666");
+  EXPECT_EQ(Types("Q4_K_M", "ffn_down"), "6644644644644666");
+  EXPECT_EQ(Types("Q5_K_M", "ffn_down", {.layers = 12}), "655655655666");
+  EXPECT_EQ(Types("Q4_K_S", "ffn_down"), "5544444444444444");
+  EXPECT_EQ(Types("Q3_K_M", "ffn_down"), "5444444444444444");
+  EXPECT_EQ(Types("Q3_K_M", "attn_v"), "5544444444444444");
+}
+
+TEST(Presets, ChooseTypesByModel) {
+  EXPECT_EQ(Outline("Q2_K", {.key_heads = 2}), "62 2324322");
+  EXPECT_EQ(Outline("Q2_K", {.layers = 80, .key_heads = 1}), "62 2325322");
+  EXPECT_EQ(Outline("Q2_K", {.layers = 80}), "62 2323322");
+  EXPECT_EQ(Outline("Q4_K_M", {.experts = 8}), "64 85484444");
+  EXPECT_EQ(Outline("Q4_K_M", {.experts = 64}), "64 44444444");
+  EXPECT_EQ(Outline("Q2_K", {.tied = true}), "6 2323322");
+  EXPECT_EQ(Outline("Q2_K", {.architecture = "falcon"}), "82 2223322");
+  EXPECT_EQ(Types("Q4_K_M", "ffn_down", {.architecture = "falcon"}), "6544544544544555");
+}
+
+TEST(Presets, FallBackWhereBlocksDoNotFitTheRows) {
+  EXPECT_EQ(Outline("Q2_K", {.columns = 576}), "8a aaaaaaa");
+  EXPECT_EQ(Outline("Q4_K_S", {.columns = 576}), "8c cccdccc");
+  EXPECT_EQ(Outline("Q4_K_M", {.columns = 328}), "hh hhhhhhh");
+  EXPECT_EQ(Outline("Q8_0", {.columns = 328}), "hh hhhhhhh");
+}
+
+TEST(Presets, HybridIsQ2_KWithQ4_KWhereItMatters) {
+  EXPECT_EQ(Outline("hybrid"), "42 4224222");
+  EXPECT_EQ(Outline("hybrid", {.tied = true}), "4 4224222");
+  EXPECT_EQ(Outline("hybrid", {.experts = 8}), "44 44442224");
+  EXPECT_EQ(Types("hybrid", "ffn_down"), "4422422422422444");
+  EXPECT_EQ(Types("hybrid", "ffn_down", {.experts = 64}), "4422422422422444");
+}
+
+TEST(Presets, AreFoundByNameAliasOrNumber) {
+  for (const char* name : {"Q4_K_M", "q4_k_m", "Q4_K", "15"}) {
+    ASSERT_OK_AND_ASSIGN(const Preset* preset, FindPreset(name));
+    EXPECT_STREQ(preset->name, "Q4_K_M");
+  }
+  EXPECT_STREQ((*FindPreset("10"))->name, "Q2_K");
+  EXPECT_ERROR(FindPreset("Q9"), "unknown preset 'Q9': use Q2_K, ");
+}
+
+}  // namespace
+}  // namespace assay
