@@ -1,3 +1,9 @@
 assay_program(ops_bench
   SOURCES ops_bench.cc
   DEPS absl::flags absl::flags_parse assay_simd assay_test_backends benchmark::benchmark)
+
+assay_program(encode_bench
+  SOURCES encode_bench.cc
+  DEPS assay_simd assay_test_backends assay_test_encode benchmark::benchmark)
+
+assay_program(tokenizer_bench SOURCES tokenizer_bench.cc DEPS assay_tokenizer benchmark::benchmark)

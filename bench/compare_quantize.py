@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Compare gguf-quantize with llama-quantize on one model: time, memory, types and errors.
+
+    bench/compare_quantize.py model-bf16.gguf --peer /path/to/llama.cpp/build/bin
+
+--errors decodes both results with PyPI's gguf. --text scores both with the peer's llama-perplexity.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = list[str | Path]
+
+
+@dataclass
+class Usage:
+    wall_seconds: float
+    cpu_seconds: float
+    peak_mib: float
+
+
+def measure(command: Command, output: Path) -> Usage:
+    output.unlink(missing_ok=True)
+    with tempfile.TemporaryFile() as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            log.seek(0)
+            sys.exit(f"{command[0]} failed:\n{log.read().decode(errors='replace')[-2000:]}")
+    return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def compare_speed(commands: list[Command], outputs: list[Path], runs: int) -> None:
+    """The programs take turns, so that both meet the same load."""
+    rounds = [list(map(measure, commands, outputs)) for _ in range(runs)]
+    for field in ("wall_seconds", "cpu_seconds", "peak_mib"):
+        ours, peer = (statistics.median(getattr(r[i], field) for r in rounds) for i in (0, 1))
+        print(f"  {field:<16} ours {ours:9.3f}  peer {peer:9.3f}  peer/ours {peer / ours:6.1f}")
+
+
+def compare_errors(model: Path, outputs: list[Path]) -> None:
+    import gguf  # Only this option needs it.
+
+    source, ours, peer = (
+        {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+        for path in (model, *outputs)
+    )
+    sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    for name, tensor in source.items():
+        kind = ours[name].tensor_type
+        if kind != peer[name].tensor_type:
+            print(f"  {name}: ours is {kind.name}, the peer's {peer[name].tensor_type.name}")
+        elif kind != tensor.tensor_type:
+            weights, *decoded = (
+                gguf.dequantize(t.data, t.tensor_type) for t in (tensor, ours[name], peer[name])
+            )
+            for i, values in enumerate([*(d - weights for d in decoded), weights]):
+                sums[kind.name][i] += float((values * values).sum(dtype="float64"))
+    for name, (our_error, peer_error, energy) in sorted(sums.items()):
+        print_pair(f"{name} rel. RMSE", (our_error / energy) ** 0.5, (peer_error / energy) ** 0.5)
+
+
+def print_pair(label: str, ours: float, peer: float) -> None:
+    print(f"  {label:<16} ours {ours:9.5f}  peer {peer:9.5f}  ours/peer {ours / peer:6.3f}")
+
+
+def perplexity(args: argparse.Namespace, model: Path, base: Path, *flags: str | Path) -> str:
+    command = [args.peer / "llama-perplexity", "-m", model, "--kl-divergence-base", base, *flags]
+    command += ["-c", str(args.context), "-b", str(args.context), "-t", str(args.threads)]
+    result = subprocess.run(command, check=True, capture_output=True, errors="replace")
+    return result.stdout + result.stderr
+
+
+def divergence(args: argparse.Namespace, model: Path, base: Path) -> float:
+    found = re.search(r"Mean +KLD: +(\S+)", perplexity(args, model, base, "--kl-divergence"))
+    if found is None:
+        sys.exit("llama-perplexity printed no mean KL divergence")
+    return float(found[1])
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("model", type=Path, help="a GGUF file of F32, F16 or BF16 weights")
+    parser.add_argument("--peer", type=Path, required=True, help="the folder of llama-quantize")
+    parser.add_argument("--ours", type=Path, default=Path(__file__).parent.parent / "build/bin")
+    parser.add_argument("--presets", nargs="+", default=["Q4_K_M", "Q2_K"])
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--runs", type=int, default=3, help="the median is reported")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--effort", default="fast")
+    parser.add_argument("--scratch", type=Path, help="where outputs go, such as /dev/shm")
+    parser.add_argument("--errors", action="store_true", help="compare the weights' errors")
+    parser.add_argument("--text", type=Path, help="compare KL divergence on this text")
+    parser.add_argument("--context", type=int, default=512)
+    parser.add_argument("--chunks", type=int, default=16)
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments()
+    ours = [args.ours / "gguf-quantize", "--device", args.device, "--effort", args.effort]
+    programs = [ours, [args.peer / "llama-quantize"]]
+    with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
+        outputs = [Path(folder, "ours.gguf"), Path(folder, "peer.gguf")]
+        base = Path(folder, "logits")
+        if args.text:
+            perplexity(args, args.model, base, "-f", args.text, "--chunks", str(args.chunks))
+        for preset in args.presets:
+            print(f"{args.model.name} to {preset}, {args.threads} threads", flush=True)
+            commands = [
+                [*program, args.model, output, preset, str(args.threads)]
+                for program, output in zip(programs, outputs, strict=True)
+            ]
+            compare_speed(commands, outputs, args.runs)
+            if args.errors:
+                compare_errors(args.model, outputs)
+            if args.text:
+                print_pair("KL divergence", *(divergence(args, path, base) for path in outputs))
+
+
+if __name__ == "__main__":
+    main()
