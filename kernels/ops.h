@@ -70,7 +70,7 @@ struct Projection {
   int out_stride = 0;
 };
 
-struct Rotation {
+struct alignas(8) Rotation {
   float cos, sin;
 };
 

@@ -26,24 +26,47 @@ ASSAY_PORTABLE KeyRange VisibleKeys(int position, int window) {
   return {window > 0 && position >= window ? position - window + 1 : 0, position};
 }
 
+// A channel's part in RoPE. One that does not turn is its own partner.
+class RopeChannel {
+ public:
+  ASSAY_PORTABLE RopeChannel(const Rope& rope, int channel) : turns_(channel < rope.dimensions) {
+    const int distance = rope.adjacent ? 1 : rope.dimensions / 2;
+    second_ = rope.adjacent ? channel % 2 != 0 : channel >= distance;
+    partner_ = !turns_ ? channel : second_ ? channel - distance : channel + distance;
+    pair_ = !turns_ ? 0 : rope.adjacent ? channel / 2 : second_ ? partner_ : channel;
+  }
+
+  ASSAY_PORTABLE int partner() const { return partner_; }
+
+  // The rope must turn some channels.
+  ASSAY_PORTABLE Rotation RotationAt(const Rope& rope, int position) const {
+    return rope.table[int64_t{position} * (rope.dimensions / 2) + pair_];
+  }
+
+  ASSAY_PORTABLE float Turn(float own, float partners, Rotation rotation) const {
+    const float turned =
+        fmaf(own, rotation.cos, partners * (second_ ? rotation.sin : -rotation.sin));
+    return turns_ ? turned : own;
+  }
+
+ private:
+  bool turns_;
+  bool second_ = false;
+  int partner_ = 0;
+  int pair_ = 0;
+};
+
 // A channel of a query or key head after its norm, if any, and its rotation.
 ASSAY_PORTABLE float RotatedChannel(const float* head, int channel, const Norm& norm,
                                     RowStatistics statistics, const Rope& rope, int position) {
-  const int pairs = rope.dimensions / 2;
-  const bool turns = channel < rope.dimensions;
-  const bool second = rope.adjacent ? channel % 2 != 0 : channel >= pairs;
-  const int distance = !turns ? 0 : rope.adjacent ? 1 : pairs;
-  const int partner = second ? channel - distance : channel + distance;
-  float x = head[channel];
-  float other = head[partner];
+  const RopeChannel part(rope, channel);
+  float own = head[channel];
+  float partners = head[part.partner()];
   if (norm.weight != nullptr) {
-    x = statistics.Normalize(x, norm.weight[channel], 0);
-    other = statistics.Normalize(other, norm.weight[partner], 0);
+    own = statistics.Normalize(own, norm.weight[channel], 0);
+    partners = statistics.Normalize(partners, norm.weight[part.partner()], 0);
   }
-  if (!turns) return x;
-  const int pair = rope.adjacent ? channel / 2 : second ? partner : channel;
-  const Rotation rotation = rope.table[int64_t{position} * pairs + pair];
-  return fmaf(x, rotation.cos, other * (second ? rotation.sin : -rotation.sin));
+  return rope.dimensions == 0 ? own : part.Turn(own, partners, part.RotationAt(rope, position));
 }
 
 // The product of two-limb numbers, in units of 1/256 and without its low * low part.

@@ -53,22 +53,24 @@ class LaneQueries {
   ASSAY_DEVICE void AddTile(Ring& ring, const TileSteps& steps, int first_key) {
     int dots[2][kLaneKeys];
     MultiplyKeys(ring, dots);
-    const auto run_start = [](int run) { return run / 4 * 64 + QuadLane() * 16 + run % 4 * 4; };
-    const auto steps_from = [&](const float* all) {
-      return [=](int run) { return *reinterpret_cast<const float4*>(all + run_start(run)); };
-    };
-    Weights weights[2];
+    TileQuery queries[2];
+    bool masked = false;
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      const KeyRange keys = {keys_[r].first - first_key, keys_[r].last - first_key};
-      const bool masked = __any_sync(kAllLanes, keys.first > 0 || keys.last < kTileKeys - 1);
-      weights[r] = Weigh<kLaneKeys / 4>(dots[r], {scales_[r], keys, masked}, run_start,
-                                        steps_from(steps.keys), steps_from(steps.values));
+      queries[r] = {scales_[r], {keys_[r].first - first_key, keys_[r].last - first_key}};
+      masked |= queries[r].keys.first > 0 || queries[r].keys.last < kTileKeys - 1;
     }
+    const auto run_start = [](int run) { return run / 4 * 64 + QuadLane() * 16 + run % 4 * 4; };
+    Weights weights[2];
+    Weigh(
+        dots, queries, __any_sync(kAllLanes, masked), run_start,
+        [&](int run) { return steps.keys.Run(run_start(run)); },
+        [&](int run) { return steps.values.Run(run_start(run)); }, weights);
     MultiplyValues(ring, weights);
   }
 
   // The total is touched once per stretch, so it lives in the output and not in registers.
+  // Merging the first stretch into an empty total would leave its sums as they are.
   ASSAY_DEVICE void CloseStretch(int head_size, bool is_first, bool is_last) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
@@ -77,14 +79,19 @@ class LaneQueries {
       const int live = out_[r] != nullptr ? head_size - 2 * QuadLane() : 0;
       float* out = out_[r] + 2 * QuadLane();
       const auto channel = [](int i) { return i / 2 * 8 + i % 2; };
+      if (!is_first) {
 #pragma unroll
-      for (int i = 0; i < kChannels; ++i) {
-        sums_[r][i] = merge(!is_first && channel(i) < live ? out[channel(i)] : 0, sums_[r][i]);
+        for (int i = 0; i < kChannels; ++i) {
+          sums_[r][i] = merge(channel(i) < live ? out[channel(i)] : 0, sums_[r][i]);
+        }
+      }
+      if (is_last) {
+#pragma unroll
+        for (float& sum : sums_[r]) sum = AttentionOutput(sum, total_[r]);
       }
 #pragma unroll
       for (int i = 0; i < kChannels; ++i) {
-        const float value = is_last ? AttentionOutput(sums_[r][i], total_[r]) : sums_[r][i];
-        if (channel(i) < live) out[channel(i)] = value;
+        if (channel(i) < live) out[channel(i)] = sums_[r][i];
         sums_[r][i] = 0;
       }
     }

@@ -22,9 +22,23 @@ struct Fragment {
   }
 };
 
-struct alignas(16) TileSteps {
-  float keys[kTileKeys];
-  float values[kTileKeys];
+// The steps of a tile's keys or values, in runs of four. Runs that a quad reads together are
+// neighbours, which avoids bank conflicts.
+class Steps {
+ public:
+  ASSAY_DEVICE const float4& Run(int first_key) const { return runs_[RunOf(first_key)]; }
+  ASSAY_DEVICE void Set(int key, float step) {
+    reinterpret_cast<float*>(&runs_[RunOf(key)])[key % 4] = step;
+  }
+
+ private:
+  static ASSAY_DEVICE int RunOf(int key) { return (key & 64) / 4 + (key & 12) + (key & 48) / 16; }
+
+  float4 runs_[kTileKeys / 4];
+};
+
+struct TileSteps {
+  Steps keys, values;
 };
 
 enum Limb { kHigh, kLow };
@@ -94,7 +108,7 @@ class WarpHead {
       tile.keys[row / 8][kHigh][channel / 64].At(row, channel) = limbs.high;
       tile.keys[row / 8][kLow][channel / 64].At(row, channel) = limbs.low;
     });
-    if (Lane() == 0) tile.steps.keys[key] = rounder_.step();
+    if (Lane() == 0) tile.steps.keys.Set(key, rounder_.step());
   }
 
   template <typename Tile>
@@ -104,7 +118,7 @@ class WarpHead {
       tile.values[channel / 8][kHigh][key / 64].At(channel, key) = limbs.high;
       if constexpr (kFine) tile.values[channel / 8][kLow][key / 64].At(channel, key) = limbs.low;
     });
-    if (Lane() == 0) tile.steps.values[key] = rounder_.step();
+    if (Lane() == 0) tile.steps.values.Set(key, rounder_.step());
   }
 
  private:
@@ -118,20 +132,39 @@ class WarpHead {
     const bool is_value = index >= op.heads + op.shape.kv_heads;
     const Norm norm = is_value ? Norm{} : index < op.heads ? op.query_norm : op.key_norm;
     const Rope rope = is_value ? Rope{} : op.rope;
-    RowStatistics statistics;
+
+    // RotatedChannel() in stages, so that all the loads are in flight together.
+    const auto for_each = [&](auto visit) {
+#pragma unroll
+      for (int i = 0; i < kLaneChannels; ++i) {
+        const int channel = min(i * kWarpLanes + Lane(), size - 1);
+        visit(i, channel, RopeChannel(rope, channel));
+      }
+    };
+    float partners[kLaneChannels];
+    Rotation rotations[kLaneChannels] = {};
+    for_each([&](int i, int channel, RopeChannel part) {
+      values_[i] = head[channel];
+      partners[i] = head[part.partner()];
+    });
+    if (rope.dimensions > 0) {
+      for_each(
+          [&](int i, int, RopeChannel part) { rotations[i] = part.RotationAt(rope, position); });
+    }
     if (norm.weight != nullptr) {
       const Run run = LoadRun(head, size, 0);
-      statistics =
+      const RowStatistics statistics =
           MeasureRow(norm, size, [&](auto step) { return SumSpan(run, LiveInRun(size, 0), step); });
       if (!statistics.finite()) Raise(op.fault);
+      for_each([&](int i, int channel, RopeChannel part) {
+        values_[i] = statistics.Normalize(values_[i], norm.weight[channel], 0);
+        partners[i] = statistics.Normalize(partners[i], norm.weight[part.partner()], 0);
+      });
     }
-#pragma unroll
-    for (int i = 0; i < kLaneChannels; ++i) {
-      const int channel = i * kWarpLanes + Lane();
-      const float x =
-          RotatedChannel(head, min(channel, size - 1), norm, statistics, rope, position);
-      values_[i] = channel < size ? x : 0;
-    }
+    for_each([&](int i, int, RopeChannel part) {
+      const bool live = i * kWarpLanes + Lane() < size;
+      values_[i] = live ? part.Turn(values_[i], partners[i], rotations[i]) : 0;
+    });
     return RounderFor<kWarpLanes>(values_, op.fault);
   }
 

@@ -13,64 +13,73 @@ struct TileWeights {
   SoftmaxScale scale;
 };
 
-// `keys` is relative to the tile, and matters only if `masked`.
 struct TileQuery {
   float scale;
-  KeyRange keys;
-  bool masked;
+  KeyRange keys;  // Relative to the tile.
 };
 
-// Called by a whole warp. Neighbouring lanes that together have all of a tile's keys share a query.
-// `first_key(run)` is where a run lies in the tile; `steps(run)` gives its four steps as a float4.
-template <int kRuns, typename FirstKey, typename KeySteps, typename ValueSteps>
-ASSAY_DEVICE TileWeights<kRuns> Weigh(const int (&dots)[4 * kRuns], const TileQuery& query,
-                                      FirstKey first_key, KeySteps key_steps,
-                                      ValueSteps value_steps) {
-  constexpr int kKeys = 4 * kRuns;
+ASSAY_DEVICE float Component(float4 four, int i) {
+  return i == 0 ? four.x : i == 1 ? four.y : i == 2 ? four.z : four.w;
+}
+
+// Called by a whole warp. Neighbouring lanes that together have all of a tile's keys share their
+// queries, which see all of those keys unless `masked`. `first_key(run)` is where a run lies in the
+// tile, and `key_steps(run)` and `value_steps(run)` give its steps as a float4.
+template <int kQueries, int kKeys, typename FirstKey, typename KeySteps, typename ValueSteps>
+ASSAY_DEVICE void Weigh(const int (&dots)[kQueries][kKeys], const TileQuery (&queries)[kQueries],
+                        bool masked, FirstKey first_key, KeySteps key_steps, ValueSteps value_steps,
+                        TileWeights<kKeys / 4> (&weights)[kQueries]) {
   constexpr int kLanes = kTileKeys / kKeys;
-  const auto pick = [](float4 four, int i) {
-    return i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
+  float x[kQueries][kKeys];
+  // The queries take turns, so that they share each load of steps and hide each other's latency.
+  const auto for_each_key = [](auto visit) {
+#pragma unroll
+    for (int i = 0; i < kKeys * kQueries; ++i) visit(i % kQueries, i / kQueries);
   };
 
-  float x[kKeys];
+  for_each_key(
+      [&](int q, int k) { x[q][k] = Score(dots[q][k], Component(key_steps(k / 4), k % 4)); });
+  if (masked) {
+    for_each_key([&](int q, int k) {
+      x[q][k] = queries[q].keys.Has(first_key(k / 4) + k % 4) ? x[q][k] : -kInfinity;
+    });
+  }
+  float exponent[kQueries] = {}, peak[kQueries];
+  uint32_t mass[kQueries] = {};
+  for_each_key(
+      [&](int q, int k) { exponent[q] = k == 0 ? x[q][k] : Larger(x[q][k], exponent[q]); });
 #pragma unroll
-  for (int i = 0; i < kKeys; ++i) x[i] = Score(dots[i], pick(key_steps(i / 4), i));
-  if (query.masked) {
+  for (int q = 0; q < kQueries; ++q) {
+    exponent[q] = TileExponent(ReduceMax<kLanes>(exponent[q]), queries[q].scale);
+    peak[q] = kMinWeightPeak;
+  }
+
+  for_each_key([&](int q, int k) {
+    const float probability = Probability(x[q][k], queries[q].scale, exponent[q]);
+    mass[q] += Mass(probability);
+    x[q][k] = probability * Component(value_steps(k / 4), k % 4);
+    peak[q] = Larger(x[q][k], peak[q]);
+  });
 #pragma unroll
-    for (int i = 0; i < kKeys; ++i) {
-      x[i] = query.keys.Has(first_key(i / 4) + i % 4) ? x[i] : -kInfinity;
+  for (int q = 0; q < kQueries; ++q) {
+    // Positive floats order like their bits.
+    peak[q] = FromBits(ReduceMax<kLanes>(ToBits(peak[q])));
+    weights[q].scale = TileScale(exponent[q], ReduceSum<kLanes>(mass[q]), peak[q]);
+  }
+
+#pragma unroll
+  for (int q = 0; q < kQueries; ++q) {
+    const float gain = WeightGain(peak[q]);
+    const auto pair = [&](int k) {
+      return __byte_perm(BiasedProduct(x[q][k], gain), BiasedProduct(x[q][k + 1], gain), 0x5410);
+    };
+#pragma unroll
+    for (int run = 0; run < kKeys / 4; ++run) {
+      const uint32_t first = pair(4 * run), second = pair(4 * run + 2);
+      weights[q].high[run] = HighBytes(first, second);
+      weights[q].low[run] = LowBytes(first, second);
     }
   }
-  float top = x[0];
-#pragma unroll
-  for (const float score : x) top = Larger(score, top);
-  const float exponent = TileExponent(ReduceMax<kLanes>(top), query.scale);
-
-  uint32_t mass = 0;
-  float peak = kMinWeightPeak;
-#pragma unroll
-  for (int i = 0; i < kKeys; ++i) {
-    const float probability = Probability(x[i], query.scale, exponent);
-    mass += Mass(probability);
-    x[i] = probability * pick(value_steps(i / 4), i);
-    peak = Larger(x[i], peak);
-  }
-  // Positive floats order like their bits.
-  peak = FromBits(ReduceMax<kLanes>(ToBits(peak)));
-
-  TileWeights<kRuns> weights;
-  weights.scale = TileScale(exponent, ReduceSum<kLanes>(mass), peak);
-  const float gain = WeightGain(peak);
-  const auto pair = [&](int i) {
-    return __byte_perm(BiasedProduct(x[i], gain), BiasedProduct(x[i + 1], gain), 0x5410);
-  };
-#pragma unroll
-  for (int run = 0; run < kRuns; ++run) {
-    const uint32_t first = pair(4 * run), second = pair(4 * run + 2);
-    weights.high[run] = HighBytes(first, second);
-    weights.low[run] = LowBytes(first, second);
-  }
-  return weights;
 }
 
 }  // namespace assay::cuda

@@ -99,9 +99,7 @@ class PartSummer {
   static ASSAY_DEVICE uint4 Load(const Fragment& fragment) {
     return __ldcg(&fragment.lanes[Lane()]);
   }
-  static ASSAY_DEVICE float4 Load(const float* steps) {
-    return __ldcg(reinterpret_cast<const float4*>(steps) + Lane());
-  }
+  static ASSAY_DEVICE float4 Load(const Steps& steps) { return __ldcg(&steps.Run(4 * Lane())); }
 
   ASSAY_DEVICE int ValueOctet(int round) const { return 2 * (round * kWarps + warp_); }
   ASSAY_DEVICE bool HasChannels() const {
@@ -151,13 +149,15 @@ class PartSummer {
 
   ASSAY_DEVICE void WeighHead(KeyRange keys, float4 key_steps) {
     const int4 dots = reinterpret_cast<const int4*>(shared_.dots[warp_])[Lane()];
-    const TileWeights<1> weights = Weigh<1>(
-        {dots.x, dots.y, dots.z, dots.w}, {shared_.queries[warp_].scale, keys, true},
-        [](int) { return 4 * Lane(); }, [&](int) { return key_steps; },
-        [&](int) { return value_steps_; });
-    shared_.weights[kHigh][warp_][Lane()] = weights.high[0];
-    shared_.weights[kLow][warp_][Lane()] = weights.low[0];
-    if (Lane() == 0) shared_.scales[warp_] = weights.scale;
+    const int all_dots[1][4] = {{dots.x, dots.y, dots.z, dots.w}};
+    const TileQuery query[1] = {{shared_.queries[warp_].scale, keys}};
+    TileWeights<1> weights[1];
+    Weigh(
+        all_dots, query, true, [](int) { return 4 * Lane(); }, [&](int) { return key_steps; },
+        [&](int) { return value_steps_; }, weights);
+    shared_.weights[kHigh][warp_][Lane()] = weights[0].high[0];
+    shared_.weights[kLow][warp_][Lane()] = weights[0].low[0];
+    if (Lane() == 0) shared_.scales[warp_] = weights[0].scale;
   }
 
   // A tile that is a part by itself keeps its own sums and step, to be merged later.
