@@ -37,11 +37,14 @@ float SumRow(const float* row, int length, Step step) {
     const int whole_runs = count / kRun;
     float runs[kRuns] = {};
     for (int run = 0; run < whole_runs; ++run) {
+      float sum = 0;
       ASSAY_UNROLLED
-      for (int i = 0; i < kRun; ++i) runs[run] = step(runs[run], row[run * kRun + i]);
+      for (int i = 0; i < kRun; ++i) sum = step(sum, row[run * kRun + i]);
+      runs[run] = sum;
     }
-    for (int i = whole_runs * kRun; i < count; ++i)
+    for (int i = whole_runs * kRun; i < count; ++i) {
       runs[whole_runs] = step(runs[whole_runs], row[i]);
+    }
     total += SumHalves<kRuns>(runs);
   }
   return total;

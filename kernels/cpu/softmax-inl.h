@@ -68,16 +68,19 @@ class TileSoftmax {
   }
 
   HWY_INLINE void Weigh(const TileHeader& HWY_RESTRICT tile) {
+    const float query_scale = query_scale_;
+    const float exponent = exponent_;
     uint32_t mass = 0;
     uint32_t peak = ToBits(kMinWeightPeak);  // Weights are not negative, so their bits order alike.
     ASSAY_NOT_UNROLLED
     for (int j = 0; j < kTileKeys; ++j) {
-      const float probability = Probability(values_[j], query_scale_, exponent_);
+      const float probability = Probability(values_[j], query_scale, exponent);
       mass += Mass(probability);
-      values_[j] = probability * tile.value_steps[j];
-      peak = std::max(peak, ToBits(values_[j]));
+      const float weight = probability * tile.value_steps[j];
+      values_[j] = weight;
+      peak = std::max(peak, ToBits(weight));
     }
-    scale_ = TileScale(exponent_, mass, FromBits(peak));
+    scale_ = TileScale(exponent, mass, FromBits(peak));
     gain_ = WeightGain(FromBits(peak));
   }
 

@@ -19,6 +19,10 @@ class SuperBlockSlice {
   using Input = SuperBlockInput;
   static constexpr int kBytes = sizeof(Block) * kPanelRows;
 
+  // GCC compiles an implicit constructor for the baseline, where those of NEON vectors cannot
+  // inline.
+  HWY_INLINE SuperBlockSlice() {}
+
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.super_blocks; }
 
   template <int kTokens>
@@ -72,6 +76,8 @@ class SuperBlockSlice {
   using FoldedDot = LevelDot<kForm.has_min ? 7 : 8>;
 
   struct Scales {
+    HWY_INLINE Scales() {}
+
     Ints multipliers[kSubs][kGroups];
     // What multiplies each sub-block's sum of activations, in 16-bit pairs: its min, or else what
     // the dot product counts too much of each activation.
