@@ -89,6 +89,7 @@ class Group {
   }
 
   ASSAY_LANES_FN Floats total() const { return total_; }
+  ASSAY_LANES_FN Floats lowest() const { return lowest_; }
 
   // Gives each weight its nearest level. Nearly all the time is spent here. Even and odd weights
   // are summed apart, in order, to halve the chains of dependent additions.

@@ -30,6 +30,7 @@ class SuperBlockSearch {
       for (int g = 0; g < kGroups; ++g) ChooseCodes(g, search.coded_trials);
       RefitUnits();
     }
+    ScaleFlatGroups();
     Store(out);
     return true;
   }
@@ -71,14 +72,26 @@ class SuperBlockSearch {
     return {a, codes, groups_[g].Cost(a, Times(codes, units))};
   }
 
+  // Rounding a small code down cuts off the grid's ends, which costs more than a coarser grid once
+  // levels are assigned again. This bound, before rounding, lets each end lose one step.
+  static ASSAY_LANES_FN Floats LeastCode(Floats ideal) {
+    constexpr float kShare = 1 - 2.0F / (1 << Block::kForm.level_bits);
+    return IfLess(ideal, 0.5F, 0.0F, MulAdd(ideal, kShare, 0.5F));
+  }
+
   // The best codes for given levels. With mins, the scale code on either side of the ideal may be
   // the one that a min code makes up for.
   ASSAY_LANES_FN Fit FitCodes(int g, const Assignment& a, const Grid& units,
                               const Grid& per_unit) const {
     const Floats ideal = groups_[g].BestScale(a) * per_unit.scale;
-    if constexpr (!kHasMin) return WithScaleCode(g, a, NearestCode(ideal), units, per_unit);
-    return Better(WithScaleCode(g, a, NearestCode(ideal - 0.5F), units, per_unit),
-                  WithScaleCode(g, a, NearestCode(ideal + 0.5F), units, per_unit));
+    const Floats least = LeastCode(Abs(ideal));
+    if constexpr (kHasMin) {
+      return Better(WithScaleCode(g, a, NearestCode(Max(ideal - 0.5F, least)), units, per_unit),
+                    WithScaleCode(g, a, NearestCode(ideal + 0.5F), units, per_unit));
+    } else {
+      const Floats code = IfLess(ideal, 0.0F, Min(ideal, 0.0F - least), Max(ideal, least));
+      return WithScaleCode(g, a, NearestCode(code), units, per_unit);
+    }
   }
 
   // Other units may put all the groups nearer to whole codes.
@@ -163,15 +176,28 @@ class SuperBlockSearch {
     KeepUnitsIfLess(CostWith(units), cost, units);
   }
 
-  ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) {
+  // A group far smaller than the others gets no scale, and so one value for all its weights. The
+  // least scale keeps that value as a level, and adds levels on both sides of it.
+  ASSAY_LANES_FN void ScaleFlatGroups() {
+    const Grid per_unit = Reciprocal(units_);
+    for (int g = 0; g < kGroups; ++g) {
+      Grid& codes = fits_[g].grid;
+      if constexpr (kHasMin) {
+        const Floats min = codes.min * units_.min;
+        const Floats below = NearestCode((0.0F - min - groups_[g].lowest()) * per_unit.scale);
+        const Floats lowered = NearestCode(MulAdd(below, units_.scale, min) * per_unit.min);
+        codes.min = IfLess(codes.scale, 1.0F, lowered, codes.min);
+      }
+      codes.scale = IfLess(Abs(codes.scale), 1.0F, 1.0F, codes.scale);
+    }
+  }
+
+  ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) const {
     constexpr int kScales = offsetof(Unpacked, scales) / 4;
     constexpr int kMins = offsetof(Unpacked, mins) / 4;
     constexpr int kUnits = offsetof(Unpacked, d) / 4;
     Words words[kUnits + 1];
     for (int g = 0; g < kGroups; ++g) {
-      // A group far smaller than the others gets no scale, but the least one is never worse.
-      Floats& code = fits_[g].grid.scale;
-      code = IfLess(Abs(code), 1.0F, 1.0F, code);
       groups_[g].StoreLevels(Times(fits_[g].grid, units_), &words[g * kGroupSize / 4]);
     }
     for (int word = 0; word < 4; ++word) {

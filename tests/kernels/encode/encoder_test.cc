@@ -67,9 +67,9 @@ TEST(Encoder, KeepsScalesFiniteAndErrorsBoundedAtEveryMagnitude) {
          ++exponent) {
       const std::vector<float> weights = AwkwardRows(exponent);
       const std::vector<float> decoded = RoundTrip(weights, {type});
-      // Two steps of the coarsest grid, or a few of the finest that float16 allows.
+      // Two steps of the coarsest grid, and two of the finest that float16 allows.
       const float peak = std::ldexp(1.0F, exponent);
-      const float bound = std::max(peak * 4 / (1 << FormOf(type).level_bits), 0x1p-22F);
+      const float bound = peak * 4 / (1 << FormOf(type).level_bits) + 0x1p-23F;
       for (size_t i = 0; i < weights.size(); ++i) {
         ASSERT_LE(std::abs(decoded[i] - weights[i]), bound)
             << TypeName(type) << ", 2^" << exponent << ", row " << i / 256;
