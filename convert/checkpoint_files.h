@@ -24,6 +24,9 @@ class CheckpointFiles {
   // The error for a file that is needed and was not found.
   virtual absl::Status Missing(const std::string& name) const = 0;
 
+  // False if a file that was not found may only be missing from a cache.
+  virtual bool SurelyLacks(const std::string& /*name*/) const { return true; }
+
   // Every path that Find() has given.
   const std::set<std::string>& found() const { return found_; }
 

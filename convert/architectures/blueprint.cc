@@ -34,6 +34,7 @@ void CheckClass(const Config& config, absl::string_view model_type) {
     if (head == "forcausallm" || head == "lmheadmodel" || head == "model") continue;
     config.Refuse("architectures",
                   absl::StrCat(name.Describe(), " in it is not a plain language model"));
+    return;
   }
 }
 

@@ -34,8 +34,8 @@ void AddRope(const Config& config, const RopeOptions& options, Blueprint& model)
   const char* key = config.json()["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling";
   const Config rope = config.Section(key);
   if (!rope.json().is_null() && !rope.json().is_object()) config.Refuse(key, "must be an object");
-  for (const JsonTree& member : rope.json().items()) {
-    if (member.is_object()) rope.Refuse(member.key(), "all layers must have the same positions");
+  if (std::ranges::any_of(rope.json().items(), &JsonTree::is_object)) {
+    config.Refuse(key, "all layers must have the same positions");
   }
   for (const Config& place : {config, rope}) {
     if (place.Positive("partial_rotary_factor", 1) != 1) {

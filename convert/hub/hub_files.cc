@@ -102,6 +102,14 @@ absl::Status HubFiles::Missing(const std::string& name) const {
                      outage_.ok() ? "HF_HUB_OFFLINE is set" : outage_.message());
 }
 
+bool HubFiles::SurelyLacks(const std::string& name) const {
+  return !settings_.offline || Exists(AbsenceMarker(name));
+}
+
+fs::path HubFiles::AbsenceMarker(const std::string& name) const {
+  return folder_ / ".no_exist" / commit_ / name;
+}
+
 std::string HubFiles::Url(const std::string& revision, const std::string& name) const {
   return absl::StrCat(settings_.endpoint, "/", repository_, "/resolve/", EscapeForUrl(revision),
                       "/", EscapeForUrl(name, "/"));
@@ -109,7 +117,7 @@ std::string HubFiles::Url(const std::string& revision, const std::string& name) 
 
 absl::StatusOr<std::optional<std::string>> HubFiles::Locate(const std::string& name) {
   const fs::path path = folder_ / "snapshots" / commit_ / name;
-  const fs::path absent = folder_ / ".no_exist" / commit_ / name;
+  const fs::path absent = AbsenceMarker(name);
   if (Exists(path)) return path.string();
   if (settings_.offline || Exists(absent)) return std::nullopt;
   ASSAY_ASSIGN_OR_RETURN(const RemoteFile file, LookUp(client_, Url(commit_, name)));

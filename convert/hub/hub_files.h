@@ -26,6 +26,7 @@ class HubFiles final : public CheckpointFiles {
                                                         HubSettings settings);
 
   absl::Status Missing(const std::string& name) const override;
+  bool SurelyLacks(const std::string& name) const override;
 
   // Why the Hub is not being asked, if the user did not choose that.
   const absl::Status& outage() const { return outage_; }
@@ -37,6 +38,7 @@ class HubFiles final : public CheckpointFiles {
 
   absl::Status Resolve(const std::string& revision);
   std::string Url(const std::string& revision, const std::string& name) const;
+  std::filesystem::path AbsenceMarker(const std::string& name) const;
   absl::Status Store(const RemoteFile& file, const std::string& name);
 
   HubSettings settings_;

@@ -46,10 +46,6 @@ absl::Status TokenTable::Set(int64_t id, absl::string_view text, TokenType type,
   return absl::OkStatus();
 }
 
-absl::Status TokenTable::Add(const JsonTree& id, absl::string_view text, const JsonTree& flags) {
-  return Add(id.natural().value_or(-1), text, flags);
-}
-
 absl::Status TokenTable::Add(int64_t id, absl::string_view text, const JsonTree& flags) {
   if (id < 0 || text.empty() || text.size() > SpecialTokens::kMaxBytes) {
     return InvalidInput("the added token \"%.100s\" needs an id and 1 to %d bytes", text,

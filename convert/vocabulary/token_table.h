@@ -24,7 +24,6 @@ class TokenTable {
   void SetScore(int64_t id, float score) { tokens_[id].score = score; }
 
   // For those added later, which replace the others. `flags` is as in `added_tokens`.
-  absl::Status Add(const JsonTree& id, absl::string_view text, const JsonTree& flags);
   absl::Status Add(int64_t id, absl::string_view text, const JsonTree& flags);
 
   // Makes a token that was added a control token.

@@ -96,7 +96,8 @@ absl::Status ReadTokenizerJson(const JsonTree& json, TokenTable& table, Metadata
     ASSAY_RETURN_IF_ERROR(table.Set(token.natural().value_or(-1), token.key(), type));
   }
   for (const JsonTree& token : json["added_tokens"].items()) {
-    ASSAY_RETURN_IF_ERROR(table.Add(token["id"], token["content"].text(), token));
+    const int64_t id = token["id"].natural().value_or(-1);
+    ASSAY_RETURN_IF_ERROR(table.Add(id, token["content"].text(), token));
   }
 
   ASSAY_ASSIGN_OR_RETURN(const std::vector<Pair> merges, ReadMerges(model));

@@ -59,7 +59,8 @@ class TokenizerReader {
         WithContext(ReadSentencePieceModel(bytes, table_, metadata_), "tokenizer.model"));
     ASSAY_ASSIGN_OR_RETURN(const JsonTree added, files_.ReadJson("added_tokens.json"));
     for (const JsonTree& id : added.items()) {
-      ASSAY_RETURN_IF_ERROR(WithContext(table_.Add(id, id.key(), JsonTree()), "added_tokens.json"));
+      ASSAY_RETURN_IF_ERROR(WithContext(table_.Add(id.natural().value_or(-1), id.key(), JsonTree()),
+                                        "added_tokens.json"));
     }
     adds_bos_by_default_ = true;
     return true;
@@ -77,6 +78,9 @@ class TokenizerReader {
         SetAdding(keys::kAddBos, keys::kBos, settings["add_bos_token"], adds_bos_by_default_));
     ASSAY_RETURN_IF_ERROR(SetAdding(keys::kAddEos, keys::kEos, settings["add_eos_token"], false));
     SetOtherEnds((generation.Has("eos_token_id") ? generation : config)["eos_token_id"], notes);
+    if (const std::optional<bool> clean = settings["clean_up_tokenization_spaces"].flag()) {
+      metadata_.Set("tokenizer.ggml.clean_spaces", *clean);  // For llama.cpp's decoding.
+    }
     if (!table_.dropped().empty()) {
       notes.push_back(absl::StrCat("left out added tokens that the model has no embedding for: ",
                                    absl::StrJoin(table_.dropped(), " ")));
@@ -153,6 +157,7 @@ absl::Status AddTokenizerMetadata(CheckpointFiles& files, const JsonTree& config
   TokenizerReader reader(files, rows, metadata);
   ASSAY_ASSIGN_OR_RETURN(const bool found, reader.ReadTokens());
   if (found) return reader.ReadSettings(config, notes);
+  if (!files.SurelyLacks("tokenizer.json")) return files.Missing("tokenizer.json");
   for (const char* other : {"vocab.json", "tekken.json", "tokenizer_config.json"}) {
     ASSAY_ASSIGN_OR_RETURN(const auto path, files.Find(other));
     if (!path) continue;

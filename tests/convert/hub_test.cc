@@ -135,6 +135,8 @@ TEST_F(Hub, TheCacheServesOfflineAndInAnOutage) {
   settings_.offline = true;
   EXPECT_EQ(FetchWeights(absl::StrCat("owner/name@", kCommit)).value(), weights_);
   EXPECT_ERROR(FetchWeights("owner/other"), "HF_HUB_OFFLINE");
+  fs::remove_all(home_.Path(folder_ + ".no_exist"));
+  EXPECT_ERROR(FetchWeights(), "the cache has no tokenizer.json");
   EXPECT_THAT(hub_.TakeRequests(), IsEmpty());
 }
 

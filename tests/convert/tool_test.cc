@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <limits>
 
 #include "convert/open_model.h"
 #include "tests/convert/test_checkpoint.h"
@@ -33,6 +34,19 @@ TEST(GgufConvert, ChangesTheTypeOfMatricesOnly) {
   for (const TensorInfo& tensor : model->tensors()) {
     EXPECT_EQ(tensor.type, tensor.shape.size() == 1 ? TensorType::kF32 : TensorType::kF16);
   }
+}
+
+TEST(GgufConvert, RefusesAWeightThatItsTypeCannotHold) {
+  const TestCheckpoint folder;
+  const auto convert = [&](float weight, const std::string& type) {
+    TestTensors tensors = LlamaTensors();
+    tensors["lm_head.weight"].bytes.assign(reinterpret_cast<const char*>(&weight), sizeof(weight));
+    folder.SetTensors(tensors);
+    return RunTool("gguf-convert", {folder.path(), folder.Path("a"), "--type", type}).err;
+  };
+  EXPECT_THAT(convert(1e5F, "f16"), HasSubstr("output.weight"));
+  EXPECT_THAT(convert(std::numeric_limits<float>::quiet_NaN(), "f32"), HasSubstr("output.weight"));
+  EXPECT_FALSE(Exists(folder.Path("a")));
 }
 
 TEST(GgufConvert, ReplacesAnOutputOnlyByForceAndAnInputNever) {
