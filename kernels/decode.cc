@@ -1,5 +1,6 @@
 #include "kernels/decode.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/float_mode.h"
@@ -11,12 +12,16 @@ namespace {
 template <typename Block>
 void DecodeBlocks(const std::byte* blocks, std::span<float> out) {
   constexpr int kSize = Block::kForm.block_size;
+  constexpr int kRun = std::min(kSize, 16);
   for (size_t b = 0; b < out.size() / kSize; ++b) {
     Block block;  // A copy, because a file promises no alignment.
     std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
-    // Unrolled, every shift and offset is a constant and the runs vectorize.
-#pragma GCC unroll 256
-    for (int i = 0; i < kSize; ++i) out[b * kSize + i] = Weight(block, i);
+    // With the runs unrolled, each has constant shifts and scales, and vectorizes.
+#pragma GCC unroll 16
+    for (int run = 0; run < kSize; run += kRun) {
+#pragma GCC unroll 1
+      for (int i = run; i < run + kRun; ++i) out[b * kSize + i] = Weight(block, i);
+    }
   }
 }
 
