@@ -127,7 +127,7 @@ absl::StatusOr<Device> OpenDeviceForPlan(absl::string_view request, const ModelS
   // Rough figures for one core. Loading and storing a weight cost about as much as six trials.
   constexpr double kSecondsPerTrial = 1e-10;
   constexpr int kFixedTrials = 6;
-  constexpr double kSecondsToStartCuda = 2;
+  constexpr double kSecondsToStartCuda = 0.5;
 
   double seconds = 0;
   for (const PlannedTensor& tensor : plan.tensors) {

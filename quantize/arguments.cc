@@ -42,7 +42,7 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> words) {
 }
 
 std::string DefaultOutput(const std::string& input, const std::string& label) {
-  const std::string name = absl::StrCat("ggml-model-", label, ".gguf");
+  std::string name = absl::StrCat("ggml-model-", label, ".gguf");
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(input, ignored)) return name;
   return std::filesystem::path(input).replace_filename(name);
