@@ -33,7 +33,7 @@ class Backend {
   // Filled with zeros.
   virtual absl::StatusOr<Buffer> Allocate(size_t bytes) = 0;
 
-  // `matrix.file_rows` must outlive the result, and its type be one that CanDecode(). A matrix
+  // `matrix.file_rows` must outlive the result, and its type be one that CanRun(). A matrix
   // that is not `multiplied` serves only for Lookup().
   virtual absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) = 0;
 

@@ -5,6 +5,7 @@
 
 #include "base/float_mode.h"
 #include "kernels/blocks/block_types.h"
+#include "kernels/math/narrow.h"
 
 namespace assay {
 namespace {
@@ -12,49 +13,56 @@ namespace {
 template <typename Block>
 void DecodeBlocks(const std::byte* blocks, std::span<float> out) {
   constexpr int kSize = Block::kForm.block_size;
-  constexpr int kRun = std::min(kSize, 16);
+  constexpr int kRun = std::min(kSize, 32);
   for (size_t b = 0; b < out.size() / kSize; ++b) {
     Block block;  // A copy, because a file promises no alignment.
     std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
-    // With the runs unrolled, each has constant shifts and scales, and vectorizes.
-#pragma GCC unroll 16
-    for (int run = 0; run < kSize; run += kRun) {
-#pragma GCC unroll 1
-      for (int i = run; i < run + kRun; ++i) out[b * kSize + i] = Weight(block, i);
+    for (int first = 0; first < kSize; first += kRun) {
+      // Unrolled, a run's shifts are alike and its offsets constant, so it vectorizes.
+#pragma GCC unroll 32
+      for (int i = 0; i < kRun; ++i) out[b * kSize + first + i] = Weight(block, first + i);
     }
   }
 }
 
 template <typename Block>
-bool BlockScalesAreFinite(std::span<const std::byte> blocks) {
-  const auto finite_at = [&](size_t offset) {
-    for (; offset < blocks.size(); offset += sizeof(Block)) {
-      uint16_t half = 0;
-      std::memcpy(&half, &blocks[offset], sizeof(half));
-      if ((half & 0x7c00) == 0x7c00) return false;
-    }
-    return true;
-  };
-  if constexpr (Block::kForm.family == Family::kFloat) {
+bool HasFiniteScales(const Block& block) {
+  constexpr Form kForm = Block::kForm;
+  if constexpr (Block::kType == TensorType::kQ8_K) {
+    return IsFinite(block.d);
+  } else if constexpr (kForm.family == Family::kFloat) {
     return true;
   } else {
-    // A second scale, where there is one, follows the first.
-    constexpr size_t kFirst = offsetof(Block, d);
-    return finite_at(kFirst) && (!Block::kForm.has_min || finite_at(kFirst + sizeof(uint16_t)));
+    // NVFP4 alone has several, and none of its codes is infinite.
+    bool finite = IsFinite(DecodeD<Block>(StoredD(block, 0)));
+    if constexpr (requires { block.min; }) finite &= IsFinite(HalfToFloat(block.min));
+    if constexpr (requires { block.dmin; }) finite &= IsFinite(HalfToFloat(block.dmin));
+    return finite;
   }
+}
+
+template <typename Block>
+bool BlockScalesAreFinite(std::span<const std::byte> blocks) {
+  bool finite = true;
+  for (size_t at = 0; at < blocks.size(); at += sizeof(Block)) {
+    Block block;
+    std::memcpy(&block, &blocks[at], sizeof(Block));
+    finite &= HasFiniteScales(block);
+  }
+  return finite;
 }
 
 }  // namespace
 
 void Decode(TensorType type, const std::byte* blocks, std::span<float> out) {
   const ScopedDefaultFloatMode float_mode;
-  WeightBlocks::Visit(type,
-                      [&](auto tag) { DecodeBlocks<typename decltype(tag)::Block>(blocks, out); });
+  DecodedBlocks::Visit(type,
+                       [&](auto tag) { DecodeBlocks<typename decltype(tag)::Block>(blocks, out); });
 }
 
 bool ScalesAreFinite(TensorType type, std::span<const std::byte> blocks) {
   bool finite = true;
-  WeightBlocks::Visit(type, [&](auto tag) {
+  DecodedBlocks::Visit(type, [&](auto tag) {
     finite = BlockScalesAreFinite<typename decltype(tag)::Block>(blocks);
   });
   return finite;

@@ -19,7 +19,7 @@ constexpr int64_t kSmallestSlab = 1 << 12;
 }  // namespace
 
 Route RouteOf(TensorType from, TensorType to) {
-  if (CanDecode(from) && FormOf(from).family == Family::kFloat) return Route::kEncode;
+  if (CanRun(from) && FormOf(from).family == Family::kFloat) return Route::kEncode;
   return from == to ? Route::kCopy : Route::kTranscode;
 }
 

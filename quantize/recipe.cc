@@ -39,7 +39,7 @@ absl::StatusOr<TensorType> ParseTarget(const std::string& name) {
   if (type && CanEncode(*type)) return *type;
   const auto append = [](std::string* out, TensorType known) { out->append(TypeName(known)); };
   return InvalidInput("cannot write type '%s': use %s", name,
-                      absl::StrJoin(WeightBlocks::kTypes, ", ", append));
+                      absl::StrJoin(EncodedBlocks::kTypes, ", ", append));
 }
 
 // Takes "5", "2..7", "..7", "-4.." and "2-7".

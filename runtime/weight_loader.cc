@@ -39,7 +39,7 @@ std::optional<Matrix> WeightLoader::Take(const std::string& name, int columns, i
                            name, absl::StrJoin(tensor.shape, ", "), columns, rows);
     return std::nullopt;
   }
-  if (!CanDecode(tensor.type)) {
+  if (!CanRun(tensor.type)) {
     status_ = InvalidInput("%s is %s, which Assay cannot run", name, TypeName(tensor.type));
     return std::nullopt;
   }

@@ -15,8 +15,8 @@ constexpr int kSpan = 256;
 // in index order.
 constexpr int kQuarter = kSpan / 4;
 
-// Small blocks: the term starts at zero and takes each block in index order. `dot` is the exact
-// sum of (level - zero) * activation.
+// Small blocks: the term starts at zero and takes the weights of each d in index order. `dot` is
+// the exact sum of (level - zero) * activation.
 ASSAY_PORTABLE float AddSmallBlock(float term, float d, int32_t dot, float step) {
   return fmaf(d, static_cast<float>(dot) * step, term);
 }

@@ -1,10 +1,14 @@
-// The table of types that the kernels decode and run.
+// The tables of types that the kernels encode, run and decode. Each includes the one before.
 #pragma once
 
 #include "gguf/tensor_type.h"
+#include "kernels/blocks/codebook_blocks.h"
 #include "kernels/blocks/floats.h"
+#include "kernels/blocks/grid_blocks.h"
+#include "kernels/blocks/other_blocks.h"
 #include "kernels/blocks/small_blocks.h"
 #include "kernels/blocks/super_blocks.h"
+#include "kernels/blocks/ternary_blocks.h"
 
 namespace assay {
 
@@ -24,21 +28,36 @@ struct BlockList {
     return ((type == Blocks::kType && (visit(BlockTag<Blocks>{}), true)) || ...);
   }
 
+  static constexpr bool Has(TensorType type) { return ((type == Blocks::kType) || ...); }
+
   static constexpr TensorType kTypes[] = {Blocks::kType...};
+
+  template <typename... More>
+  using With = BlockList<Blocks..., More...>;
 };
 
-using WeightBlocks =
+using EncodedBlocks =
     BlockList<BlockF32, BlockF16, BlockBF16, BlockQ4_0, BlockQ4_1, BlockQ5_0, BlockQ5_1, BlockQ8_0,
               BlockQ2_K, BlockQ3_K, BlockQ4_K, BlockQ5_K, BlockQ6_K>;
 
-inline bool CanDecode(TensorType type) {
-  return WeightBlocks::Visit(type, [](auto /*tag*/) {});
-}
+using WeightBlocks =
+    EncodedBlocks::With<BlockIQ4_NL, BlockIQ4_XS, BlockMXFP4, BlockNVFP4, BlockIQ3_S, BlockIQ3_XXS,
+                        BlockIQ2_S, BlockIQ2_XS, BlockIQ2_XXS, BlockIQ1_M, BlockIQ1_S, BlockTQ1_0,
+                        BlockTQ2_0, BlockQ1_0, BlockQ2_0>;
+
+using DecodedBlocks =
+    WeightBlocks::With<BlockQ8_1, BlockQ8_K, NumberBlock<TensorType::kF64, double>,
+                       NumberBlock<TensorType::kI8, int8_t>, NumberBlock<TensorType::kI16, int16_t>,
+                       NumberBlock<TensorType::kI32, int32_t>,
+                       NumberBlock<TensorType::kI64, int64_t>>;
+
+inline bool CanRun(TensorType type) { return WeightBlocks::Has(type); }
+inline bool CanDecode(TensorType type) { return DecodedBlocks::Has(type); }
 
 // The type must be one that CanDecode().
 inline Form FormOf(TensorType type) {
   Form form{};
-  WeightBlocks::Visit(type, [&](auto tag) { form = decltype(tag)::Block::kForm; });
+  DecodedBlocks::Visit(type, [&](auto tag) { form = decltype(tag)::Block::kForm; });
   return form;
 }
 

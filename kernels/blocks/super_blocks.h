@@ -19,6 +19,20 @@ constexpr Form SuperBlockForm(int level_bits, bool has_min, int sub_size, int sc
           .scale_bits = scale_bits};
 }
 
+// The scales' widths are the least that fill whole words in each back end's layout.
+constexpr Form CodebookForm(int level_bits, int sub_size, Codebook codebook, float d_unit = 1) {
+  return {.family = Family::kSuperBlock,
+          .block_size = 256,
+          .level_bits = level_bits,
+          .sub_size = sub_size,
+          .scale_bits = sub_size == 32 ? 8 : 6,
+          .codebook = codebook,
+          .d_unit = d_unit};
+}
+
+// Two to a byte, the first low.
+ASSAY_PORTABLE int Nibble(const uint8_t* bytes, int i) { return bytes[i / 2] >> (i % 2 * 4) & 15; }
+
 // 256 fields of kBits. Each run of kRun bytes holds consecutive runs of kRun weights, the first
 // in its lowest bits.
 template <int kBits, int kRun = 32>

@@ -46,9 +46,8 @@ inline void RoundSpan(const float* values, const Fault& fault, SmallBlockInput& 
     out.steps[run] = rounder.step();
     ToBytes<kRunSize>(rounder, &values[run * kRunSize], &out.bytes[run * kRunSize]);
   }
-  int16_t sixteens[kSpan / 16];
-  SumSixteens(out.bytes, sixteens);
-  AddNeighbours<kSpanRuns>(sixteens, out.sums);
+  SumSixteens(out.bytes, out.sums_of_16);
+  AddNeighbours<kSpanRuns>(out.sums_of_16, out.sums);
 }
 
 inline void RoundSpan(const float* values, const Fault& fault, SuperBlockInput& out) {

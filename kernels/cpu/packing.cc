@@ -83,14 +83,17 @@ void PackSlice(const std::byte* blocks, int count, RowWriter out) {
   if constexpr (kForm.family == Family::kFloat) {
     for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i));
   } else if constexpr (kForm.family == Family::kSmallBlock) {
-    for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i).d);
+    for (int i = 0; i < count; ++i) {
+      const auto block = BlockAt<Block>(blocks, i);
+      for (int at = 0; at < kForm.block_size; at += kForm.sub_size) out.Put(StoredD(block, at));
+    }
     if constexpr (kForm.has_min) {
       for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i).min);
     }
     for (int i = 0; i < count; ++i) PutLevels(BlockAt<Block>(blocks, i), out);
   } else {
     const auto block = BlockAt<Block>(blocks, 0);
-    out.Put(block.d);
+    out.Put(StoredD(block, 0));
     if constexpr (kForm.has_min) out.Put(block.dmin);
     PutCodes(block, out);
     PutLevels(block, out);
@@ -104,15 +107,17 @@ __attribute__((flatten)) void PackRows(const Matrix& matrix, int first_row, int 
   constexpr size_t kSliceBytes = kSliceBlocks * sizeof(Block);
   const int blocks = matrix.columns / Block::kForm.block_size;
   const int rows = std::min(panel_rows, matrix.rows - first_row);
+  const size_t slice_bytes =
+      PackedRowBytes({matrix.type, 1, SliceColumns(Block::kForm.family)}) * panel_rows;
   Prefetcher ahead(panel);
-  ahead.Advance(kSliceBytes * panel_rows);
+  ahead.Advance(slice_bytes);
   for (int first = 0; first < blocks; first += kSliceBlocks) {
-    std::byte* slice = panel + sizeof(Block) * first * panel_rows;
+    std::byte* slice = panel + first / kSliceBlocks * slice_bytes;
     for (int row = 0; row < rows; ++row) {
       const std::byte* source =
           matrix.file_rows + (int64_t{first_row + row} * blocks + first) * sizeof(Block);
       if (first + kSliceBlocks < blocks) Prefetcher(source + kSliceBytes).Advance(kSliceBytes);
-      ahead.Advance(kSliceBytes);
+      ahead.Advance(slice_bytes / panel_rows);
       PackSlice<Block>(source, std::min(kSliceBlocks, blocks - first),
                        RowWriter(slice, panel_rows, row));
     }
@@ -122,8 +127,9 @@ __attribute__((flatten)) void PackRows(const Matrix& matrix, int first_row, int 
 }  // namespace
 
 size_t PackedRowBytes(const Matrix& matrix) {
-  const bool padded = FormOf(matrix.type).family == Family::kFloat;
-  return RowBytes(matrix.type, padded ? RoundUp(matrix.columns, kQuarter) : matrix.columns);
+  const Form form = FormOf(matrix.type);
+  if (form.family != Family::kFloat) return PackedBytes(form, matrix.columns);
+  return RowBytes(matrix.type, RoundUp(matrix.columns, kQuarter));
 }
 
 void PackPanel(const Matrix& matrix, int first_row, int panel_rows, std::byte* panel) {

@@ -5,11 +5,11 @@
 // add in order with no step across lanes, and a product reads memory in one rising stream.
 //
 //   float slice:        [64 columns]
-//   small-block slice:  [d of each block] [min of each block] [levels of each block]
+//   small-block slice:  [each d] [each min] [levels of each run of 32]
 //   super-block slice:  [d] [dmin] [codes] [levels of each run of 32]
 //
-// Levels and codes are bytes, four to a word, squeezed into Planes. Nothing grows but for the
-// zeros that fill the last panel and the last float slice.
+// Levels and codes are bytes, four to a word, squeezed into Planes. Legacy and K types keep their
+// size, but for the zeros that fill the last panel and the last float slice.
 #pragma once
 
 #include <bit>
@@ -51,6 +51,16 @@ constexpr Planes CodePlanes(const Form& form) {
 constexpr int ScaleBias(const Form& form) { return form.has_min ? 0 : 1 << (form.scale_bits - 1); }
 
 constexpr int SliceColumns(Family family) { return family == Family::kFloat ? kQuarter : kSpan; }
+
+// What one row's share of `columns` takes, in a quantized form.
+constexpr int64_t PackedBytes(const Form& form, int64_t columns) {
+  const int halves = form.has_min ? 2 : 1;
+  const int64_t scale_bytes =
+      form.family == Family::kSmallBlock
+          ? columns / form.sub_size * 2 * halves
+          : columns / kSpan * (2 * halves + 4 * CodePlanes(form).packed_words());
+  return scale_bytes + columns * form.level_bits / 8;
+}
 
 // For each row of a panel.
 size_t PackedRowBytes(const Matrix& matrix);

@@ -28,9 +28,16 @@ constexpr ptrdiff_t RunBytes(int bits) {
   return Planes{bits, kRunWords}.packed_words() * kWordBytes;
 }
 
-// A slice's levels with a byte each, or its float32 weights. Fits the first cache.
+// How a slice holds its levels.
+struct LevelFormat {
+  int bits;
+  Codebook codebook;
+};
+
+// A slice's levels with a byte each, after any codebook, or its float32 weights. Fits the first
+// cache.
 struct alignas(64) UnpackedSlice {
-  static constexpr int kBits = 8;
+  static constexpr LevelFormat kFormat = {8};
 
   std::byte bytes[kSpanRuns * kRunWords * kWordBytes];
 };
@@ -55,6 +62,15 @@ HWY_INLINE Floats LoadFloatField(const std::byte* fields, int index, int group) 
   }
 }
 
+// DecodeD() of form.h.
+template <typename Block>
+HWY_INLINE Floats LoadD(const std::byte* fields, int index, int group) {
+  constexpr float kUnit = Block::kForm.d_unit;
+  using Stored = std::conditional_t<Block::kForm.brain_d, BlockBF16, BlockF16>;
+  const Floats d = LoadFloatField<Stored>(fields, index, group);
+  return kUnit == 1 ? d : hn::Mul(d, Splat(kUnit));
+}
+
 // Word `index` of one plane, with its bits moved to start at bit `first` of each byte.
 template <int kBits, int kWords>
 HWY_INLINE Ints PlaneWord(const std::byte* plane, int index, int group, int first) {
@@ -77,6 +93,17 @@ HWY_INLINE Ints UnpackWord(const std::byte* planes, int index, int group) {
   }
 }
 
+// Four levels of each row, after any codebook.
+template <LevelFormat kFormat>
+HWY_INLINE Ints LevelWord(const std::byte* planes, int index, int group) {
+  const Ints word = UnpackWord<kFormat.bits>(planes, index, group);
+  if constexpr (kFormat.codebook.empty()) return word;
+  HWY_ALIGN static constexpr uint64_t kBytes[] = {kFormat.codebook.words[0],
+                                                  kFormat.codebook.words[1]};
+  const auto table = hn::LoadDup128(ByteTag(), reinterpret_cast<const int8_t*>(kBytes));
+  return hn::BitCast(IntTag(), hn::TableLookupBytes(table, hn::BitCast(ByteTag(), word)));
+}
+
 // The sums of a few tokens with each row of a panel, in registers.
 template <typename Vector, int kTokens>
 struct Tile {
@@ -89,15 +116,16 @@ struct Tile {
 };
 
 // Adds the products of kSteps words of run number `run`, from word `first` of it.
-template <typename Dot, int kBits, int kSteps, int kTokens, typename Input>
+template <typename Dot, LevelFormat kFormat, int kSteps, int kTokens, typename Input>
 HWY_INLINE void AddWords(const std::byte* levels, const Input* inputs, int run, int first,
                          Tile<Ints, kTokens>& partial) {
-  const std::byte* planes = levels + run * RunBytes(kBits);
+  const std::byte* planes = levels + run * RunBytes(kFormat.bits);
   ASSAY_UNROLLED
   for (int step = 0; step < kSteps; ++step) {
     Ints words[kGroups];
     ASSAY_UNROLLED
-    for (int g = 0; g < kGroups; ++g) words[g] = Pinned(UnpackWord<kBits>(planes, first + step, g));
+    for (int g = 0; g < kGroups; ++g)
+      words[g] = Pinned(LevelWord<kFormat>(planes, first + step, g));
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
       const Ints activations = SplatWord(inputs[t].bytes + run * kRunSize + 4 * (first + step));
@@ -110,14 +138,14 @@ HWY_INLINE void AddWords(const std::byte* levels, const Input* inputs, int run, 
 }
 
 // Spreads a run's levels over bytes.
-template <int kBits>
+template <LevelFormat kFormat>
 HWY_INLINE void UnpackRun(const std::byte* levels, int run, UnpackedSlice& out) {
-  const std::byte* planes = levels + run * RunBytes(kBits);
+  const std::byte* planes = levels + run * RunBytes(kFormat.bits);
   ASSAY_NOT_UNROLLED
   for (int g = 0; g < kGroups; ++g) {
     ASSAY_UNROLLED
     for (int i = 0; i < kRunWords; ++i) {
-      StoreInts(UnpackWord<kBits>(planes, i, g),
+      StoreInts(LevelWord<kFormat>(planes, i, g),
                 &out.bytes[FieldOffset<int32_t>(run * kRunWords + i, g)]);
     }
   }

@@ -23,6 +23,7 @@ struct alignas(64) SmallBlockInput {
   int8_t bytes[kSpan];
   float steps[kSpanRuns];
   int32_t sums[kSpanRuns];
+  int16_t sums_of_16[kSpan / 16];
 };
 
 struct alignas(64) SuperBlockInput {

@@ -7,6 +7,7 @@
 #endif
 
 #include <algorithm>
+#include <type_traits>
 
 #include "kernels/cpu/panel-inl.h"
 
@@ -17,58 +18,75 @@ template <typename Block>
 class SmallBlockSlice {
  public:
   using Input = SmallBlockInput;
-  static constexpr int kBytes = sizeof(Block) * kSpanRuns * kPanelRows;
+  static constexpr int kBytes = PackedBytes(Block::kForm, kSpan) * kPanelRows;
 
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.small_blocks; }
 
   template <int kTokens>
   static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
                                 Prefetcher& ahead) {
-    const int blocks = slice.columns / kRunSize;
-    Multiply<kLevelBits, BlockF16, kTokens>(slice.bytes, Levels(slice), blocks, inputs, out, ahead);
+    const int runs = slice.columns / kRunSize;
+    Multiply<kPacked, Block, kTokens>(slice.bytes, Levels(slice), runs, inputs, out, ahead);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {
-    blocks_ = slice.columns / kRunSize;
-    for (int i = 0; i < blocks_ * kScales * kGroups; ++i) {
-      StoreFloats(LoadFloatField<BlockF16>(slice.bytes, 0, i), &scales_[i * kLanes]);
+    runs_ = slice.columns / kRunSize;
+    for (int i = 0; i < runs_ * kRunScales * kGroups; ++i) {
+      StoreFloats(LoadD<Block>(slice.bytes, 0, i), &scales_[i * kLanes]);
     }
-    for (int b = 0; b < blocks_; ++b) UnpackRun<kLevelBits>(Levels(slice), b, levels_);
+    for (int run = 0; run < runs_; ++run) UnpackRun<kPacked>(Levels(slice), run, levels_);
   }
 
   template <int kTokens>
   HWY_INLINE void MultiplyTile(const Input* inputs, TileSums out) const {
     NoPrefetcher none;
-    Multiply<UnpackedSlice::kBits, BlockF32, kTokens>(reinterpret_cast<const std::byte*>(scales_),
-                                                      levels_.bytes, blocks_, inputs, out, none);
+    Multiply<UnpackedSlice::kFormat, BlockF32, kTokens>(reinterpret_cast<const std::byte*>(scales_),
+                                                        levels_.bytes, runs_, inputs, out, none);
   }
 
  private:
-  static constexpr Form kForm = Block::kForm;
-  static constexpr int kLevelBits = kForm.level_bits;
-  static constexpr int kScales = kForm.has_min ? 2 : 1;
-  using Dot = LevelDot<kLevelBits>;
+  static constexpr LevelFormat kPacked = {Block::kForm.level_bits, Block::kForm.codebook};
+  static constexpr Form kForm = Block::kForm.LookedUp();
+  static constexpr int kRunSubs = kRunSize / kForm.sub_size;
+  static constexpr int kSubWords = kRunWords / kRunSubs;
+  static constexpr int kRunScales = kRunSubs * (kForm.has_min ? 2 : 1);
+  using Dot = LevelDot<kForm.level_bits>;
 
   static HWY_INLINE const std::byte* Levels(const SliceView& slice) {
-    return slice.bytes + slice.columns / kRunSize * kScales * kHalfBytes;
+    return slice.bytes + slice.columns / kRunSize * kRunScales * kHalfBytes;
   }
 
-  // The exact sums of (level - zero) * activation over one block.
-  template <int kBits, int kTokens>
-  static HWY_INLINE void SumBlock(const std::byte* levels, const Input* inputs, int block,
-                                  Tile<Ints, kTokens>& dots) {
+  // A d or a min, as a Block packs it or as a float32.
+  template <typename Scale>
+  static HWY_INLINE Floats LoadScale(const std::byte* scales, int index, int group) {
+    if constexpr (std::is_same_v<Scale, Block>) {
+      return LoadD<Block>(scales, index, group);
+    } else {
+      return LoadFloatField<Scale>(scales, index, group);
+    }
+  }
+
+  static HWY_INLINE int32_t SumOf(const Input& input, int sub) {
+    return kRunSubs == 1 ? input.sums[sub] : input.sums_of_16[sub];
+  }
+
+  // The exact sums of (level - zero) * activation over the weights of one d.
+  template <LevelFormat kFormat, int kTokens>
+  static HWY_INLINE void SumSub(const std::byte* levels, const Input* inputs, int run, int part,
+                                Tile<Ints, kTokens>& dots) {
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
-      const Ints offset = Splat(inputs[t].sums[block] * (Dot::kBias - kForm.zero));
+      const Ints offset =
+          Splat(SumOf(inputs[t], run * kRunSubs + part) * (Dot::kBias - kForm.zero));
       ASSAY_UNROLLED
       for (int g = 0; g < kGroups; ++g) dots.at[t][g] = offset;
     }
     if constexpr (Dot::kHalves) {
-      constexpr int kSteps = std::min(Dot::kSteps, kRunWords);
+      constexpr int kSteps = std::min(Dot::kSteps, kSubWords);
       ASSAY_UNROLLED
-      for (int first = 0; first < kRunWords; first += kSteps) {
+      for (int first = 0; first < kSubWords; first += kSteps) {
         Tile<Ints, kTokens> partial(Splat(0));
-        AddWords<Dot, kBits, kSteps>(levels, inputs, block, first, partial);
+        AddWords<Dot, kFormat, kSteps>(levels, inputs, run, part * kSubWords + first, partial);
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {
           Ints& dot = dots.at[i / kGroups][i % kGroups];
@@ -77,31 +95,35 @@ class SmallBlockSlice {
         }
       }
     } else {
-      AddWords<Dot, kBits, kRunWords>(levels, inputs, block, 0, dots);
+      AddWords<Dot, kFormat, kSubWords>(levels, inputs, run, part * kSubWords, dots);
     }
   }
 
-  template <int kBits, typename Scale, int kTokens, typename Ahead>
-  static HWY_INLINE void Multiply(const std::byte* scales, const std::byte* levels, int blocks,
+  template <LevelFormat kFormat, typename Scale, int kTokens, typename Ahead>
+  static HWY_INLINE void Multiply(const std::byte* scales, const std::byte* levels, int runs,
                                   const Input* inputs, TileSums out, Ahead& ahead) {
     Tile<Floats, kTokens> terms(Splat(0.0F));
     ASSAY_NOT_UNROLLED
-    for (int b = 0; b < blocks; ++b) {
+    for (int run = 0; run < runs; ++run) {
       ahead.Advance(kBytes / kSpanRuns);
-      Tile<Ints, kTokens> dots(Splat(0));
-      SumBlock<kBits>(levels, inputs, b, dots);
-      // AddSmallBlock() and AddSmallBlockMin() of product.h.
       ASSAY_UNROLLED
-      for (int i = 0; i < kTokens * kGroups; ++i) {
-        const int t = i / kGroups;
-        const int g = i % kGroups;
-        const Floats step = Splat(inputs[t].steps[b]);
-        Floats& term = terms.at[t][g];
-        term = hn::MulAdd(LoadFloatField<Scale>(scales, b, g),
-                          hn::Mul(ToFloats(dots.at[t][g]), step), term);
-        if constexpr (kForm.has_min) {
-          term = hn::MulAdd(LoadFloatField<Scale>(scales, blocks + b, g),
-                            hn::Mul(ToFloats(Splat(inputs[t].sums[b])), step), term);
+      for (int part = 0; part < kRunSubs; ++part) {
+        const int sub = run * kRunSubs + part;
+        Tile<Ints, kTokens> dots(Splat(0));
+        SumSub<kFormat>(levels, inputs, run, part, dots);
+        // AddSmallBlock() and AddSmallBlockMin() of product.h.
+        ASSAY_UNROLLED
+        for (int i = 0; i < kTokens * kGroups; ++i) {
+          const int t = i / kGroups;
+          const int g = i % kGroups;
+          const Floats step = Splat(inputs[t].steps[run]);
+          Floats& term = terms.at[t][g];
+          term = hn::MulAdd(LoadScale<Scale>(scales, sub, g),
+                            hn::Mul(ToFloats(dots.at[t][g]), step), term);
+          if constexpr (kForm.has_min) {
+            term = hn::MulAdd(LoadScale<Scale>(scales, runs * kRunSubs + sub, g),
+                              hn::Mul(ToFloats(Splat(SumOf(inputs[t], sub))), step), term);
+          }
         }
       }
     }
@@ -112,8 +134,8 @@ class SmallBlockSlice {
   }
 
   UnpackedSlice levels_;
-  float scales_[kSpanRuns * kScales * kPanelRows];
-  int blocks_;
+  float scales_[kSpanRuns * kRunScales * kPanelRows];
+  int runs_;
 };
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -17,7 +17,7 @@ template <typename Block>
 class SuperBlockSlice {
  public:
   using Input = SuperBlockInput;
-  static constexpr int kBytes = sizeof(Block) * kPanelRows;
+  static constexpr int kBytes = PackedBytes(Block::kForm, kSpan) * kPanelRows;
 
   // GCC compiles an implicit constructor for the baseline, where those of NEON vectors cannot
   // inline.
@@ -32,42 +32,41 @@ class SuperBlockSlice {
     ahead.Advance(kLevelsOffset);
     UnpackScales(slice.bytes, scales);
     Tile<Ints, kTokens> dots(Splat(0));
-    AddSubBlocks<kLevelBits>(scales, slice.bytes + kLevelsOffset, inputs, dots, ahead);
+    AddSubBlocks<kPacked>(scales, slice.bytes + kLevelsOffset, inputs, dots, ahead);
     Finish(scales, dots, inputs, out);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {
     UnpackScales(slice.bytes, scales_);
     for (int run = 0; run < kSpanRuns; ++run) {
-      UnpackRun<kLevelBits>(slice.bytes + kLevelsOffset, run, levels_);
+      UnpackRun<kPacked>(slice.bytes + kLevelsOffset, run, levels_);
     }
     if constexpr (kFolds) Fold();
   }
 
   template <int kTokens>
   HWY_INLINE void MultiplyTile(const Input* inputs, TileSums out) const {
-    constexpr int kBits = UnpackedSlice::kBits;
     Tile<Ints, kTokens> dots(Splat(0));
     if constexpr (kFolds) {
       ASSAY_NOT_UNROLLED
       for (int run = 0; run < kSpanRuns; ++run) {
-        AddWords<FoldedDot, kBits, kRunWords>(levels_.bytes, inputs, run, 0, dots);
+        AddWords<FoldedDot, UnpackedSlice::kFormat, kRunWords>(levels_.bytes, inputs, run, 0, dots);
       }
     } else {
       NoPrefetcher none;
-      AddSubBlocks<kBits>(scales_, levels_.bytes, inputs, dots, none);
+      AddSubBlocks<UnpackedSlice::kFormat>(scales_, levels_.bytes, inputs, dots, none);
     }
     Finish(scales_, dots, inputs, out);
   }
 
  private:
-  static constexpr Form kForm = Block::kForm;
-  static constexpr int kLevelBits = kForm.level_bits;
+  static constexpr LevelFormat kPacked = {Block::kForm.level_bits, Block::kForm.codebook};
+  static constexpr Form kForm = Block::kForm.LookedUp();
   static constexpr int kSubs = SubBlocks(kForm);
   static constexpr int kSubWords = kForm.sub_size / 4;
   static constexpr int kCodesOffset = (kForm.has_min ? 2 : 1) * kHalfBytes;
   static constexpr int kLevelsOffset = kCodesOffset + CodePlanes(kForm).packed_words() * kWordBytes;
-  using Dot = LevelDot<kLevelBits>;
+  using Dot = LevelDot<kForm.level_bits>;
 
   // Where scale * (level - zero) + kFoldBias fits a byte, a whole span is one dot product.
   static constexpr bool kFolds =
@@ -95,7 +94,7 @@ class SuperBlockSlice {
   static HWY_INLINE void UnpackScales(const std::byte* slice, Scales& out) {
     ASSAY_NOT_UNROLLED
     for (int g = 0; g < kGroups; ++g) {
-      out.d[g] = LoadFloatField<BlockF16>(slice, 0, g);
+      out.d[g] = LoadD<Block>(slice, 0, g);
       if constexpr (kForm.has_min) out.dmin[g] = LoadFloatField<BlockF16>(slice, 1, g);
       ASSAY_UNROLLED
       for (int pair = 0; pair < kSubs / 2; ++pair) {
@@ -106,7 +105,8 @@ class SuperBlockSlice {
         } else {
           scales = AsInts(hn::Sub(AsShorts(scales), hn::Set(ShortTag(), ScaleBias(kForm))));
           first = hn::Sub(first, Splat(ScaleBias(kForm)));
-          out.sides[pair][g] = AsInts(hn::Mul(AsShorts(scales), hn::Set(ShortTag(), kForm.zero)));
+          out.sides[pair][g] =
+              AsInts(hn::Mul(AsShorts(scales), hn::Set(ShortTag(), kForm.zero - Dot::kBias)));
         }
         out.multipliers[2 * pair][g] = Dot::Multiplier(first);
         out.multipliers[2 * pair + 1][g] = Dot::Multiplier(hn::ShiftRight<16>(scales));
@@ -135,18 +135,18 @@ class SuperBlockSlice {
     }
   }
 
-  template <int kBits, int kTokens, typename Ahead>
+  template <LevelFormat kFormat, int kTokens, typename Ahead>
   static HWY_INLINE void AddSubBlocks(const Scales& scales, const std::byte* levels,
                                       const Input* inputs, Tile<Ints, kTokens>& dots,
                                       Ahead& ahead) {
     constexpr int kSteps = std::min(Dot::kSteps, kSubWords);
     ASSAY_NOT_UNROLLED
     for (int run = 0; run < kSpanRuns; ++run) {
-      ahead.Advance(RunBytes(kBits));
+      ahead.Advance(RunBytes(kFormat.bits));
       ASSAY_UNROLLED
       for (int first = 0; first < kRunWords; first += kSteps) {
         Tile<Ints, kTokens> partial(Splat(0));
-        AddWords<Dot, kBits, kSteps>(levels, inputs, run, first, partial);
+        AddWords<Dot, kFormat, kSteps>(levels, inputs, run, first, partial);
         const int sub = run * (kRunWords / kSubWords) + first / kSubWords;
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {

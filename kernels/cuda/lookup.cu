@@ -10,7 +10,7 @@ constexpr int kWarpSpans = kWarpLanes / 4;
 // One weight, with the members that Weight() expects of a block.
 template <typename Block>
 struct OneWeight {
-  static constexpr Form kForm = Block::kForm;
+  static constexpr Form kForm = Block::kForm.LookedUp();
 
   uint16_t d, dmin, min;
   int level, scale, min_code;
@@ -44,8 +44,8 @@ ASSAY_DEVICE void DecodeQuarter(const Quarter<Block>& quarter, float* out) {
       weight.scale = quarter.Scale(sub);
       weight.min_code = quarter.Min(sub);
     } else {
-      weight.d = quarter.BothD() >> 16 * sub;
-      weight.min = quarter.BothMins() >> 16 * sub;
+      weight.d = quarter.PairOfD(sub) >> sub % 2 * 16;
+      weight.min = quarter.PairOfMins(sub) >> sub % 2 * 16;
     }
     out[i] = Weight(weight, 0);
   }

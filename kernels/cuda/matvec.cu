@@ -21,20 +21,19 @@ constexpr int kTermBytes = kStripRows * sizeof(float);  // Per unit.
 template <typename Block, bool kFloat = Quarter<Block>::kFloat>
 struct InputSpan {
   using Q = Quarter<Block>;
-  static constexpr int kBlockSize = Block::kForm.block_size;
 
   uint4 bytes[4][4];                  // [16 values][quarter]
   alignas(16) int sums[4][Q::kSubs];  // [quarter][sub-block]
-  alignas(16) float steps[kSpan / kBlockSize];
+  alignas(16) float steps[kSpan / Q::kGroupSize];
 
   ASSAY_DEVICE void Store(const Run& run, const Fault& fault) {
     constexpr int kSubLanes = kQuarter / Q::kSubs / kRun;
     const int lane = Lane();
-    const RoundedRun rounded = RoundRun<kBlockSize>(run, fault);
+    const RoundedRun rounded = RoundRun<Q::kGroupSize>(run, fault);
     reinterpret_cast<uint2*>(&bytes[lane % 8 / 2][lane / 8])[lane % 2] = rounded.bytes;
     const int sum = ReduceSum<kSubLanes>(rounded.sum);
     if (lane % kSubLanes == 0) sums[lane / 8][lane % 8 / kSubLanes] = sum;
-    if (lane * kRun % kBlockSize == 0) steps[lane * kRun / kBlockSize] = rounded.step;
+    if (lane * kRun % Q::kGroupSize == 0) steps[lane * kRun / Q::kGroupSize] = rounded.step;
   }
 
   ASSAY_DEVICE float TermStep() const { return Q::kSuper ? steps[0] : 1; }
@@ -105,16 +104,17 @@ ASSAY_DEVICE float QuantizedTerm(const Quarter<Block>& weights, const InputSpan<
     }
     if constexpr (Q::kHasMin) min_dot = ReduceSum<4>(min_dot);
     const uint32_t header = weights.Header();
-    return SuperBlockTerm<Q::kHasMin>(HalfOf(header, 0), ReduceSum<4>(dot), HalfOf(header, 1),
+    return SuperBlockTerm<Q::kHasMin>(Q::D(header, 0), ReduceSum<4>(dot), HalfOf(header, 1),
                                       min_dot);
   } else {
     const float steps[2] = {input.steps[2 * quarter], input.steps[2 * quarter + 1]};
     return ChainThroughQuad([&](float term) {
 #pragma unroll
-      for (int b = 0; b < 2; ++b) {
-        term = AddSmallBlock(term, HalfOf(weights.BothD(), b), dots[b], steps[b]);
+      for (int sub = 0; sub < Q::kSubs; ++sub) {
+        const float step = steps[2 * sub / Q::kSubs];
+        term = AddSmallBlock(term, Q::D(weights.PairOfD(sub), sub), dots[sub], step);
         if constexpr (Q::kHasMin) {
-          term = AddSmallBlockMin(term, HalfOf(weights.BothMins(), b), sums[b], steps[b]);
+          term = AddSmallBlockMin(term, HalfOf(weights.PairOfMins(sub), sub), sums[sub], step);
         }
       }
       return term;

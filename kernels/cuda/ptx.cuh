@@ -131,6 +131,14 @@ ASSAY_DEVICE int Dot4(uint32_t unsigned_bytes, uint32_t signed_bytes, int sum) {
   return sum;
 }
 
+// Byte i of the result is the byte of `first` and `second` that nibble i of `picks`, below 8,
+// names. Unlike __byte_perm(), this spends no instruction on masking the picks.
+ASSAY_DEVICE uint32_t PickBytes(uint32_t first, uint32_t second, uint32_t picks) {
+  uint32_t bytes;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(first), "r"(second), "r"(picks));
+  return bytes;
+}
+
 // The low bytes and the high bytes of two pairs of 16-bit numbers.
 ASSAY_DEVICE uint32_t LowBytes(uint32_t first, uint32_t second) {
   return __byte_perm(first, second, 0x6420);

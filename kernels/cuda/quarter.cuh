@@ -14,7 +14,7 @@ namespace assay::cuda {
 
 ASSAY_PORTABLE int SpansOf(int columns) { return DivideUp(columns, kSpan); }
 
-ASSAY_DEVICE float HalfOf(uint32_t word, int index) { return HalfToFloat(word >> 16 * index); }
+ASSAY_DEVICE float HalfOf(uint32_t word, int index) { return HalfToFloat(word >> index % 2 * 16); }
 
 template <typename Block>
 class Quarter {
@@ -22,23 +22,29 @@ class Quarter {
   static constexpr bool kFloat = Block::kForm.family == Family::kFloat;
   static constexpr bool kSuper = Block::kForm.family == Family::kSuperBlock;
   static constexpr bool kHasMin = Block::kForm.has_min;
-  static constexpr int kZero = Block::kForm.zero;
-  static constexpr int kLevelBits = kFloat ? 8 * sizeof(Block) : Block::kForm.level_bits;
+  // These two describe what Levels() gives.
+  static constexpr int kZero = Block::kForm.LookedUp().zero;
+  static constexpr int kLevelBits = Block::kForm.LookedUp().level_bits;
+  static constexpr int kGroupSize = Block::kForm.group_size();
   static constexpr int kScaleBits = Block::kForm.scale_bits;
   static constexpr int kSubs = kQuarter / Block::kForm.sub_size;
   static constexpr int kLevelWords = kQuarter / 4;
 
  private:
+  static constexpr int kStoredBits = kFloat ? 8 * sizeof(Block) : Block::kForm.level_bits;
   // Levels are split into two planes whose widths are powers of two.
-  static constexpr int kLowBits = 1 << (31 - __builtin_clz(kLevelBits));
-  static constexpr int kHighBits = kLevelBits - kLowBits;
-  static constexpr int kCodesAt = 2 * kLevelBits;
+  static constexpr int kLowBits = 1 << (31 - __builtin_clz(kStoredBits));
+  static constexpr int kHighBits = kStoredBits - kLowBits;
+  // They come out a byte each, or a nibble each to pick bytes from a codebook.
+  static constexpr bool kHasCodebook = !Block::kForm.codebook.empty();
+  static constexpr int kFieldBits = kHasCodebook ? 4 : 8;
+  static constexpr int kCodesAt = 2 * kStoredBits;
   // A super-block's d and dmin take the spare byte of its four code words, if there is one.
   static constexpr bool kFolded = kSuper && kSubs * kScaleBits * (1 + kHasMin) <= 24;
   static constexpr bool kHeaderApart = kSuper && !kFolded;
 
  public:
-  static constexpr int kWords = kCodesAt + (kFloat ? 0 : kSuper ? 1 : 1 + kHasMin);
+  static constexpr int kWords = kCodesAt + (kFloat ? 0 : kSuper ? 1 : kSubs / 2 * (1 + kHasMin));
   static constexpr int kUnitBytes = 4 * (kWarpLanes * kWords + kStripRows * kHeaderApart);
 
   // `lane` is 4 * row + quarter.
@@ -73,20 +79,31 @@ class Quarter {
 
   // Float types.
   ASSAY_DEVICE float Value(int i) const {
-    const uint32_t bits = words_[i * kLevelBits / 32] >> i * kLevelBits % 32;
+    const uint32_t bits = words_[i * kStoredBits / 32] >> i * kStoredBits % 32;
     Block block;
     memcpy(&block, &bits, sizeof(block));
     return block.Value();
   }
 
-  // The levels of weights 4 * word onwards, a byte each.
+  // The levels of weights 4 * word onwards, a byte each, after any codebook.
   ASSAY_DEVICE uint32_t Levels(int word) const {
-    return Plane<kLowBits>(0, word, 0) | Plane<kHighBits>(2 * kLowBits, word, kLowBits);
+    if constexpr (!kHasCodebook) return Fields(word);
+    constexpr Codebook kBook = Block::kForm.codebook;
+    const auto pick = [&](uint64_t bytes) {
+      return PickBytes(bytes, bytes >> 32, (Fields(word / 2) & 0x77777777) >> word % 2 * 16);
+    };
+    if constexpr (kStoredBits < 4) return pick(kBook.words[0]);
+    const uint32_t halves = (Fields(word / 2) >> 1 & 0x44444444) | 0x32103210;
+    return PickBytes(pick(kBook.words[0]), pick(kBook.words[1]), halves >> word % 2 * 16);
   }
 
-  // Small blocks.
-  ASSAY_DEVICE uint32_t BothD() const { return words_[kCodesAt]; }
-  ASSAY_DEVICE uint32_t BothMins() const { return kHasMin ? words_[kWords - 1] : 0; }
+  // Small blocks: the stored d, or min, of a sub-block and of its neighbour.
+  ASSAY_DEVICE uint32_t PairOfD(int sub) const { return words_[kCodesAt + sub / 2]; }
+  ASSAY_DEVICE uint32_t PairOfMins(int sub) const { return kHasMin ? PairOfD(kSubs + sub) : 0; }
+
+  static ASSAY_DEVICE float D(uint32_t pair, int sub) {
+    return DecodeD<Block>(pair >> sub % 2 * 16);
+  }
 
   // Super-blocks.
   ASSAY_DEVICE int Scale(int sub) const {
@@ -116,6 +133,10 @@ class Quarter {
     }
   }
 
+  ASSAY_DEVICE uint32_t Fields(int word) const {
+    return Plane<kLowBits>(0, word, 0) | Plane<kHighBits>(2 * kLowBits, word, kLowBits);
+  }
+
   // A plane is 2 * kBits words. Each holds several words of levels, so a shift and a mask give one.
   template <int kBits>
   ASSAY_DEVICE uint32_t Plane(int start, int word, int to_bit) const {
@@ -124,7 +145,7 @@ class Quarter {
     } else {
       const uint32_t raw = words_[start + word % (2 * kBits)];
       const int shift = word / (2 * kBits) * kBits - to_bit;
-      constexpr uint32_t kMask = ((1U << kBits) - 1) * 0x01010101;
+      constexpr uint32_t kMask = ((1U << kBits) - 1) * (kHasCodebook ? 0x11111111 : 0x01010101);
       return (shift >= 0 ? raw >> shift : raw << -shift) & kMask << to_bit;
     }
   }
@@ -132,7 +153,9 @@ class Quarter {
   template <int kBits>
   ASSAY_DEVICE void PutLevel(int start, int i, uint32_t bits) {
     if constexpr (kBits > 0) {
-      words_[start + i / 4 % (2 * kBits)] |= bits << (i % 4 * 8 + i / 4 / (2 * kBits) * kBits);
+      const int word = i * kFieldBits / 32;
+      words_[start + word % (2 * kBits)] |= bits
+                                            << (i * kFieldBits % 32 + word / (2 * kBits) * kBits);
     }
   }
 
@@ -140,15 +163,16 @@ class Quarter {
     if constexpr (kSuper) {
       const int block_sub = at * kSubs / kQuarter;
       words_[kCodesAt] |= (block.Scale(block_sub) & ((1U << kScaleBits) - 1)) << sub * kScaleBits;
-      header_ = block.d;
+      header_ = StoredD(block, at);
       if constexpr (kHasMin) {
         words_[kCodesAt] |= uint32_t(block.Min(block_sub)) << (kSubs + sub) * kScaleBits;
         header_ |= uint32_t{block.dmin} << 16;
       }
       if constexpr (kFolded) words_[kCodesAt] |= header_ >> at / kQuarter * 8 << 24;
     } else {
-      words_[kCodesAt] |= uint32_t{block.d} << 16 * sub;
-      if constexpr (kHasMin) words_[kCodesAt + 1] |= uint32_t{block.min} << 16 * sub;
+      words_[kCodesAt + sub / 2] |= uint32_t{StoredD(block, at)} << sub % 2 * 16;
+      if constexpr (kHasMin)
+        words_[kCodesAt + (kSubs + sub) / 2] |= uint32_t{block.min} << sub % 2 * 16;
     }
   }
 

@@ -27,7 +27,8 @@ struct SuperOctet {
   }
 };
 
-// Activations for small blocks. Each product is one block, so a lane reads eight bytes of each.
+// Activations for small blocks. Each product is one block of 32 or half of one, so a lane reads a
+// word of every 16 bytes.
 struct SmallOctet {
   uint4 bytes[4][kWarpLanes];  // [block / 2][lane], block % 2 in its halves
   alignas(
@@ -38,7 +39,9 @@ struct SmallOctet {
   ASSAY_DEVICE void Store(int token, const Run& run, const Fault& fault) {
     const int block = Quad();
     const RoundedRun rounded = RoundRun<32>(run, fault);
-    reinterpret_cast<uint2*>(&bytes[block / 2][4 * token + QuadLane()])[block % 2] = rounded.bytes;
+    uint4* readers = &bytes[block / 2][4 * token + QuadLane() % 2 * 2];
+    reinterpret_cast<uint32_t*>(&readers[0])[Lane() % 8 / 2] = rounded.bytes.x;
+    reinterpret_cast<uint32_t*>(&readers[1])[Lane() % 8 / 2] = rounded.bytes.y;
     const int sum = ReduceSum<4>(rounded.sum);
     if (QuadLane() != 0) return;
     steps[block / 2][token / 2][block % 2][token % 2] = rounded.step;
@@ -60,7 +63,7 @@ class SuperTile {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const uint32_t header = rows[r].Header();
-      d_[r] = kOneLimb && !Q::kHasMin ? -HalfOf(header, 0) : HalfOf(header, 0);
+      d_[r] = kOneLimb && !Q::kHasMin ? -Q::D(header, 0) : Q::D(header, 0);
       dmin_[r] = HalfOf(header, 1);
       mins_[r] = 0;
 #pragma unroll
@@ -140,7 +143,7 @@ class SmallTile {
         uint32_t words[4];
 #pragma unroll
         for (int lane = 0; lane < 4; ++lane) {
-          words[lane] = Signed(rows[r].Levels(part / 2 * 8 + 2 * lane + part % 2));
+          words[lane] = Signed(rows[r].Levels(4 * part + lane));
         }
         TransposeInQuad(words);
 #pragma unroll
@@ -148,11 +151,11 @@ class SmallTile {
           levels_[r][4 * quarter + part] = words[quarter];
       }
 #pragma unroll
-      for (int block = 0; block < 8; ++block) {
-        d_[r][block] = HalfOf(__shfl_sync(kAllLanes, rows[r].BothD(), block / 2, 4), block % 2);
+      for (int sub = 0; sub < kSubs; ++sub) {
+        const int owner = sub / Q::kSubs, own = sub % Q::kSubs;
+        d_[r][sub] = Q::D(__shfl_sync(kAllLanes, rows[r].PairOfD(own), owner, 4), own);
         if constexpr (Q::kHasMin) {
-          min_[r][block] =
-              HalfOf(__shfl_sync(kAllLanes, rows[r].BothMins(), block / 2, 4), block % 2);
+          min_[r][sub] = HalfOf(__shfl_sync(kAllLanes, rows[r].PairOfMins(own), owner, 4), own);
         }
       }
     }
@@ -161,19 +164,26 @@ class SmallTile {
   ASSAY_DEVICE void AddTerms(const Octet& octet, float (&sums)[4]) const {
     float terms[4] = {};
 #pragma unroll
-    for (int block = 0; block < 8; ++block) {
-      const auto pair = [&](int r) {
-        return uint2{levels_[r][2 * block], levels_[r][2 * block + 1]};
-      };
+    for (int sub = 0; sub < kSubs; ++sub) {
+      const int block = sub * 8 / kSubs;
+      const uint2 x = Half(octet.bytes[block / 2][Lane()], block % 2);
       int dots[4] = {};
-      Mma<Bytes::kSigned>(dots, pair(0), pair(1), Half(octet.bytes[block / 2][Lane()], block % 2));
+      if constexpr (kSubs == 8) {
+        const auto pair = [&](int r) {
+          return uint2{levels_[r][2 * sub], levels_[r][2 * sub + 1]};
+        };
+        Mma<Bytes::kSigned>(dots, pair(0), pair(1), x);
+      } else {
+        static_assert(!Q::kHasMin, "an octet has sums of whole blocks only");
+        Mma<Bytes::kSigned>(dots, levels_[0][sub], levels_[1][sub], sub % 2 == 0 ? x.x : x.y);
+      }
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const float step = octet.steps[block / 2][QuadLane()][block % 2][i % 2];
-        terms[i] = AddSmallBlock(terms[i], d_[i / 2][block], dots[i], step);
+        terms[i] = AddSmallBlock(terms[i], d_[i / 2][sub], dots[i], step);
         if constexpr (Q::kHasMin) {
           const int sum = octet.sums[block / 2][QuadLane()][block % 2][i % 2];
-          terms[i] = AddSmallBlockMin(terms[i], min_[i / 2][block], sum, step);
+          terms[i] = AddSmallBlockMin(terms[i], min_[i / 2][sub], sum, step);
         }
       }
     }
@@ -182,6 +192,8 @@ class SmallTile {
   }
 
  private:
+  static constexpr int kSubs = 4 * Q::kSubs;
+
   static ASSAY_DEVICE uint32_t Signed(uint32_t levels) {
     return Q::kZero == 0 ? levels : (levels + (128 - Q::kZero) * kEachByte) ^ 128 * kEachByte;
   }
@@ -202,7 +214,7 @@ class SmallTile {
   }
 
   uint32_t levels_[2][Q::kLevelWords];
-  float d_[2][8], min_[2][8];
+  float d_[2][kSubs], min_[2][kSubs];
 };
 
 template <typename Block>

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kThreads) EncodeKernel(EncodeJob job, int* ref
 }  // namespace
 
 cudaError_t LaunchJob(const EncodeJob& job, int* refused, cudaStream_t stream) {
-  WeightBlocks::Visit(job.target, [&](auto tag) {
+  EncodedBlocks::Visit(job.target, [&](auto tag) {
     using Block = typename decltype(tag)::Block;
     if constexpr (Block::kForm.family != Family::kFloat) {
       constexpr int kBlockSize = Block::kForm.block_size;

@@ -42,8 +42,8 @@ absl::Status DescribeBadWeight(const Slab& slab, const EncodeJob& job) {
     float weight = 0;
     Decode(job.source, job.weights + RowBytes(job.source, i), {&weight, 1});
     bool held = false;
-    WeightBlocks::Visit(job.target,
-                        [&](auto tag) { held = Holds<typename decltype(tag)::Block>(weight); });
+    EncodedBlocks::Visit(job.target,
+                         [&](auto tag) { held = Holds<typename decltype(tag)::Block>(weight); });
     if (held) continue;
     const std::string place = absl::StrFormat("the weight in row %d, column %d",
                                               slab.first_row + i / slab.columns, i % slab.columns);
@@ -56,7 +56,7 @@ absl::Status DescribeBadWeight(const Slab& slab, const EncodeJob& job) {
 
 }  // namespace
 
-bool CanEncode(TensorType type) { return CanDecode(type); }
+bool CanEncode(TensorType type) { return EncodedBlocks::Has(type); }
 
 absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Create(const Device& device, size_t input_bytes,
                                                          size_t output_bytes) {

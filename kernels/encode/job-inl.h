@@ -79,7 +79,7 @@ struct JobRunner {
 
 inline bool RunJob(const EncodeJob& job) {
   JobRunner runner = {job};
-  WeightBlocks::Visit(job.target, runner);
+  EncodedBlocks::Visit(job.target, runner);
   return runner.ok;
 }
 

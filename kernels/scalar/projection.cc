@@ -12,7 +12,7 @@
 namespace assay::scalar {
 namespace {
 
-// One token's activations. Those that meet quantized weights are rounded block by block.
+// One token's activations. Those that meet quantized weights are rounded group by group.
 struct InputRow {
   std::vector<float> values;
   std::vector<int8_t> bytes;
@@ -22,19 +22,19 @@ struct InputRow {
 // One row of weights.
 struct WeightRow {
   std::vector<float> values;   // Float types only.
-  std::vector<int16_t> whole;  // Per weight: level - zero, times the scale in a super-block.
+  std::vector<int16_t> whole;  // Per weight: its integer value, times the scale in a super-block.
   std::vector<int16_t> mins;   // Per weight: the min in a super-block, and otherwise 1.
-  std::vector<float> d, dmin;  // Per block. `dmin` holds the min of a small block.
+  std::vector<float> d, dmin;  // Per sub-block. `dmin` holds the min of a small block.
 };
 
-void RoundBlocks(int block_size, const Fault& fault, InputRow& row) {
+void RoundGroups(int group_size, const Fault& fault, InputRow& row) {
   row.bytes.clear();
   row.steps.clear();
-  for (size_t start = 0; start < row.values.size(); start += block_size) {
-    const auto block = std::span(row.values).subspan(start, block_size);
-    const Rounder rounder = RounderFor(block, fault);
+  for (size_t start = 0; start < row.values.size(); start += group_size) {
+    const auto group = std::span(row.values).subspan(start, group_size);
+    const Rounder rounder = RounderFor(group, fault);
     row.steps.push_back(rounder.step());
-    for (const float x : block) row.bytes.push_back(rounder.ToByte(x));
+    for (const float x : group) row.bytes.push_back(rounder.ToByte(x));
   }
 }
 
@@ -47,8 +47,8 @@ void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
   } else {
     row.whole.resize(columns);
     row.mins.resize(columns, 1);
-    row.d.resize(count);
-    row.dmin.resize(count);
+    row.d.resize(columns / kForm.sub_size);
+    row.dmin.resize(columns / kForm.sub_size);
   }
   for (size_t b = 0; b < count; ++b) {
     Block block;
@@ -57,15 +57,18 @@ void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
       row.values[b] = block.Value();
     } else {
       constexpr bool kSuper = kForm.family == Family::kSuperBlock;
-      row.d[b] = HalfToFloat(block.d);
-      if constexpr (kForm.has_min && kSuper) row.dmin[b] = HalfToFloat(block.dmin);
-      if constexpr (kForm.has_min && !kSuper) row.dmin[b] = HalfToFloat(block.min);
       for (int i = 0; i < kForm.block_size; ++i) {
         const size_t at = b * kForm.block_size + i;
+        const size_t sub = at / kForm.sub_size;
+        if (i % kForm.sub_size == 0) {
+          row.d[sub] = DecodeD<Block>(StoredD(block, i));
+          if constexpr (kForm.has_min && kSuper) row.dmin[sub] = HalfToFloat(block.dmin);
+          if constexpr (kForm.has_min && !kSuper) row.dmin[sub] = HalfToFloat(block.min);
+        }
         int scale = 1;
         if constexpr (kSuper) scale = block.Scale(i / kForm.sub_size);
         if constexpr (kSuper && kForm.has_min) row.mins[at] = block.Min(i / kForm.sub_size);
-        row.whole[at] = static_cast<int16_t>(scale * (block.Level(i) - kForm.zero));
+        row.whole[at] = static_cast<int16_t>(scale * IntegerValue(block, i));
       }
     }
   }
@@ -91,18 +94,18 @@ float FloatTerm(const WeightRow& w, const InputRow& x, int start, int end) {
 
 float SmallBlocksTerm(const Form& form, const WeightRow& w, const InputRow& x, int start, int end) {
   float term = 0;
-  for (; start < end; start += form.block_size) {
-    const int b = start / form.block_size;
-    term = AddSmallBlock(term, w.d[b], IntegerDot(w.whole, x, start, form.block_size), x.steps[b]);
+  for (; start < end; start += form.sub_size) {
+    const int sub = start / form.sub_size;
+    const float step = x.steps[start / form.group_size()];
+    term = AddSmallBlock(term, w.d[sub], IntegerDot(w.whole, x, start, form.sub_size), step);
     if (!form.has_min) continue;
-    const int32_t sum = IntegerDot(w.mins, x, start, form.block_size);
-    term = AddSmallBlockMin(term, w.dmin[b], sum, x.steps[b]);
+    term = AddSmallBlockMin(term, w.dmin[sub], IntegerDot(w.mins, x, start, form.sub_size), step);
   }
   return term;
 }
 
 float SuperTerm(const Form& form, const WeightRow& w, const InputRow& x, int start) {
-  const int b = start / kSpan;
+  const int b = start / form.sub_size;
   const int32_t dot = IntegerDot(w.whole, x, start, kSpan);
   if (!form.has_min) return SuperBlockTerm<false>(w.d[b], dot, 0, 0);
   return SuperBlockTerm<true>(w.d[b], dot, w.dmin[b], IntegerDot(w.mins, x, start, kSpan));
@@ -156,7 +159,7 @@ void Project(const ProjectionInput& input, std::span<const Projection> projectio
   }
   for (const Projection& projection : projections) {
     if (const Form form = FormOf(projection.matrix.type); form.family != Family::kFloat) {
-      for (InputRow& row : rows) RoundBlocks(form.block_size, input.fault, row);
+      for (InputRow& row : rows) RoundGroups(form.group_size(), input.fault, row);
     }
     Multiply(projection, rows, pool);
   }

@@ -87,8 +87,10 @@ TEST(GgufVectors, DecodingGivesLibggmlsBits) {
                        GgufReader::Open(SharedPath("vectors/ggml-types/quantized.gguf")));
   ASSERT_OK_AND_ASSIGN(const auto expected,
                        GgufReader::Open(SharedPath("vectors/ggml-types/dequantized.gguf")));
-  for (const TensorType type : WeightBlocks::kTypes) {
-    const size_t tensor = blocks->FindTensor(TypeName(type)).value();
+  ASSERT_EQ(blocks->tensors().size(), 28U);
+  for (size_t tensor = 0; tensor < blocks->tensors().size(); ++tensor) {
+    const TensorType type = blocks->tensors()[tensor].type;
+    ASSERT_TRUE(CanDecode(type)) << TypeName(type);
     std::vector<float> values(blocks->tensors()[tensor].elements());
     Decode(type, blocks->TensorBytes(tensor).value().data(), values);
     EXPECT_TRUE(

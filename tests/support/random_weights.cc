@@ -1,11 +1,49 @@
 #include "tests/support/random_weights.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "kernels/blocks/block_types.h"
 
 namespace assay {
 namespace {
+
+// Stores about `d`.
+void SetD(BlockMXFP4& block, float d, Random& /*random*/) {
+  block.exponent = static_cast<uint8_t>(128 + std::ilogb(d));
+}
+
+void SetD(BlockNVFP4& block, float d, Random& random) {
+  const int code = FloatToHalf(std::abs(d) / BlockNVFP4::kForm.d_unit) >> 7;
+  for (uint8_t& scale : block.scales) scale = static_cast<uint8_t>(code + random.Int(0, 2));
+}
+
+void SetD(BlockIQ1_M& block, float d, Random& /*random*/) {
+  uint16_t bits = FloatToHalf(d / BlockIQ1_M::kForm.d_unit);
+  for (uint16_t& code : block.codes) {
+    code = static_cast<uint16_t>((code & 0xfff) | bits << 12);
+    bits >>= 4;
+  }
+}
+
+template <typename Block>
+void SetD(Block& block, float d, Random& /*random*/) {
+  block.d = FloatToHalf(d / Block::kForm.d_unit);
+}
+
+// Twice the root mean square of the block's weights before d, and at least 1.
+template <typename Block>
+float IntegerRange(const Block& block) {
+  constexpr Form kForm = Block::kForm;
+  float squares = 0;
+  for (int i = 0; i < kForm.block_size; ++i) {
+    int value = IntegerValue(block, i);
+    if constexpr (kForm.family == Family::kSuperBlock) value *= block.Scale(i / kForm.sub_size);
+    squares += static_cast<float>(value * value);
+  }
+  return std::max(1.0F, 2 * std::sqrt(squares / kForm.block_size));
+}
 
 template <typename Block>
 void SetScales(Block& block, float deviation, Random& random) {
@@ -17,10 +55,9 @@ void SetScales(Block& block, float deviation, Random& random) {
     block.bits = Block::kType == TensorType::kF16 ? FloatToHalf(value) : FloatToBrain(value);
   } else {
     constexpr float kLevels = 1 << kForm.level_bits;
-    constexpr float kScales = 1 << kForm.scale_bits;
-    const float d = deviation * random.Uniform(2, 5) / (kLevels * kScales);
+    const float d = deviation * random.Uniform(1, 3) / IntegerRange(block);
     const float centre = d * (kLevels - 1) / 2;
-    block.d = FloatToHalf(kForm.has_min || random.Int(0, 1) == 0 ? d : -d);
+    SetD(block, kForm.has_min || random.Int(0, 1) == 0 ? d : -d, random);
     if constexpr (kForm.has_min && kForm.family == Family::kSmallBlock) {
       block.min = FloatToHalf(-centre);
     } else if constexpr (kForm.has_min) {

@@ -33,7 +33,7 @@ class EncodeOnDevice : public BackendTest {
 
 TEST_P(EncodeOnDevice, MatchesScalarForEverySourceTargetAndEffort) {
   Random random(1);
-  for (const TensorType target : WeightBlocks::kTypes) {
+  for (const TensorType target : EncodedBlocks::kTypes) {
     for (const TensorType source : {kF32, kF16, kBF16}) {
       for (const Effort effort : kEfforts) {
         const int64_t columns = FormOf(target).block_size * random.Int(1, 3);
@@ -70,7 +70,7 @@ TEST_P(EncodeOnDevice, MatchesScalarWithImportances) {
 
 TEST_P(EncodeOnDevice, NamesTheFirstWeightThatIsNotFinite) {
   Random random(3);
-  for (const TensorType target : WeightBlocks::kTypes) {
+  for (const TensorType target : EncodedBlocks::kTypes) {
     for (const TensorType source : {kF32, kF16, kBF16}) {
       std::vector<float> weights = random.Normals(19 * 256);
       const int64_t at = random.Int(0, std::ssize(weights) - 1);

@@ -54,7 +54,7 @@ double RelativeError(std::span<const float> weights, std::span<const float> deco
 
 std::vector<TensorType> QuantizedTypes() {
   std::vector<TensorType> types;
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : EncodedBlocks::kTypes) {
     if (FormOf(type).family != Family::kFloat) types.push_back(type);
   }
   return types;
