@@ -13,14 +13,15 @@ namespace {
 template <typename Block>
 void DecodeBlocks(const std::byte* blocks, std::span<float> out) {
   constexpr int kSize = Block::kForm.block_size;
-  constexpr int kRun = std::min(kSize, 32);
+  constexpr int kRun = std::min(kSize, 16);
   for (size_t b = 0; b < out.size() / kSize; ++b) {
     Block block;  // A copy, because a file promises no alignment.
     std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
-    for (int first = 0; first < kSize; first += kRun) {
-      // Unrolled, a run's shifts are alike and its offsets constant, so it vectorizes.
-#pragma GCC unroll 32
-      for (int i = 0; i < kRun; ++i) out[b * kSize + first + i] = Weight(block, first + i);
+    // With the runs unrolled, each has constant shifts and scales, and vectorizes.
+#pragma GCC unroll 16
+    for (int run = 0; run < kSize; run += kRun) {
+#pragma GCC unroll 1
+      for (int i = run; i < run + kRun; ++i) out[b * kSize + i] = Weight(block, i);
     }
   }
 }
