@@ -1,6 +1,6 @@
 assay_library(quantize
   SOURCES arguments.cc name_pattern.cc output_importances.cc planner.cc presets.cc recipe.cc
-          report.cc roles.cc survey.cc
+          report.cc survey.cc
   DEPS assay_pipeline
   PRIVATE_DEPS assay_encode assay_json assay_toml PkgConfig::pcre2)
 

@@ -8,9 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "gguf/roles.h"
 #include "quantize/name_pattern.h"
 #include "quantize/presets.h"
-#include "quantize/roles.h"
 
 namespace assay {
 

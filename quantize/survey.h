@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "gguf/model_source.h"
-#include "quantize/roles.h"
+#include "gguf/roles.h"
 
 namespace assay {
 

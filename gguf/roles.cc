@@ -1,4 +1,4 @@
-#include "quantize/roles.h"
+#include "gguf/roles.h"
 
 #include <algorithm>
 #include <bit>
