@@ -11,3 +11,4 @@ target_compile_options(assay_cli PRIVATE -O1)
 
 assay_library(json SOURCES json.cc DEPS absl::strings nlohmann_json::nlohmann_json)
 assay_library(toml SOURCES toml.cc DEPS assay_base PkgConfig::tomlplusplus)
+assay_library(name_pattern SOURCES name_pattern.cc DEPS assay_base PRIVATE_DEPS PkgConfig::pcre2)

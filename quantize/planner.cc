@@ -45,17 +45,8 @@ class RuleMatcher {
   RuleMatcher(const RecipeRule& rule, int64_t layers) : rule_(rule), layers_(layers) {}
 
   absl::Status CheckLayers() const {
-    for (const LayerRange& range : rule_.layers) {
-      for (const int64_t end : {range.first, range.last}) {
-        if (end < -layers_ || end >= layers_) {
-          return Error(absl::StrFormat("names layer %d, but the model has %d", end, layers_));
-        }
-      }
-      if (FromStart(range.first) > FromStart(range.last)) {
-        return Error(absl::StrFormat("has layers %d..%d backwards", range.first, range.last));
-      }
-    }
-    return absl::OkStatus();
+    const absl::Status status = CheckLayerRanges(rule_.layers, layers_);
+    return status.ok() ? status : Error(status.message());
   }
 
   // Sets `choice`, unless an earlier rule has.
@@ -84,13 +75,8 @@ class RuleMatcher {
   }
 
  private:
-  int64_t FromStart(int64_t layer) const { return layer < 0 ? layer + layers_ : layer; }
-
   bool HasLayer(std::optional<int> layer) const {
-    return rule_.layers.empty() ||
-           std::any_of(rule_.layers.begin(), rule_.layers.end(), [&](const LayerRange& range) {
-             return layer && FromStart(range.first) <= *layer && *layer <= FromStart(range.last);
-           });
+    return InLayerRanges(rule_.layers, layers_, layer);
   }
 
   absl::Status Error(absl::string_view text) const {

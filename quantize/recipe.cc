@@ -1,10 +1,7 @@
 #include "quantize/recipe.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/read_file.h"
 #include "base/status.h"
 #include "base/toml.h"
@@ -42,31 +39,14 @@ absl::StatusOr<TensorType> ParseTarget(const std::string& name) {
                       absl::StrJoin(EncodedBlocks::kTypes, ", ", append));
 }
 
-// Takes "5", "2..7", "..7", "-4.." and "2-7".
-absl::StatusOr<LayerRange> ParseRange(const std::string& text) {
-  LayerRange range;
-  if (absl::SimpleAtoi(text, &range.first)) return LayerRange{range.first, range.first};
-  const bool dotted = absl::StrContains(text, "..");
-  const std::vector<std::string> ends = absl::StrSplit(text, dotted ? ".." : "-");
-  range = {};
-  const auto parse = [&](const std::string& end, int64_t* value) {
-    return (dotted && end.empty()) || absl::SimpleAtoi(end, value);
-  };
-  if (ends.size() == 2 && parse(ends[0], &range.first) && parse(ends[1], &range.last)) return range;
-  return InvalidInput(R"('%s' is not a range of layers, such as "0..3" or "-4..")", text);
-}
-
 absl::Status AddLayers(const toml::node& node, RecipeRule& rule) {
   if (const auto* layer = node.as_integer()) {
     rule.layers.push_back({**layer, **layer});
     return absl::OkStatus();
   }
   ASSAY_ASSIGN_OR_RETURN(const std::string text, Text(node, "a layer that is not an integer"));
-  for (const absl::string_view part : absl::StrSplit(text, ',')) {
-    ASSAY_ASSIGN_OR_RETURN(const LayerRange range,
-                           ParseRange(std::string(absl::StripAsciiWhitespace(part))));
-    rule.layers.push_back(range);
-  }
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<LayerRange> ranges, ParseLayerRanges(text));
+  rule.layers.insert(rule.layers.end(), ranges.begin(), ranges.end());
   return absl::OkStatus();
 }
 

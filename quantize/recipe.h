@@ -8,17 +8,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "base/name_pattern.h"
+#include "gguf/layer_range.h"
 #include "gguf/roles.h"
-#include "quantize/name_pattern.h"
 #include "quantize/presets.h"
 
 namespace assay {
-
-// Both ends are included. A negative one counts from the end, where -1 is the last layer.
-struct LayerRange {
-  int64_t first = 0;
-  int64_t last = -1;
-};
 
 // Gives `type` to the tensors that pass all of its tests.
 struct RecipeRule {
