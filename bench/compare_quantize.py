@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -107,7 +108,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--text", type=Path, help="compare KL divergence on this text")
     parser.add_argument("--context", type=int, default=512)
     parser.add_argument("--chunks", type=int, default=16)
-    return parser.parse_args()
+    args = parser.parse_args()
+    args.ours, args.peer = args.ours.resolve(), args.peer.resolve()
+    return args
 
 
 def main() -> None:
@@ -120,14 +123,16 @@ def main() -> None:
         if args.text:
             perplexity(args, args.model, base, "-f", args.text, "--chunks", str(args.chunks))
         for preset in args.presets:
-            print(f"{args.model.name} to {preset}, {args.threads} threads", flush=True)
+            print(f"{args.model.name} to {preset}, {args.threads} threads")
             commands = [
                 [*program, args.model, output, preset, str(args.threads)]
                 for program, output in zip(programs, outputs, strict=True)
             ]
             compare_speed(commands, outputs, args.runs)
             if args.errors:
-                compare_errors(args.model, outputs)
+                # Apart, because a child's peak memory starts from that of this process.
+                with ProcessPoolExecutor(1) as pool:
+                    pool.submit(compare_errors, args.model, outputs).result()
             if args.text:
                 print_pair("KL divergence", *(divergence(args, path, base) for path in outputs))
 
