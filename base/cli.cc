@@ -1,5 +1,7 @@
 #include "base/cli.h"
 
+#include <sys/resource.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
@@ -190,6 +192,11 @@ Tool::Tool(const std::string& name, const std::string& help)
 int Tool::Main(int argc, const char* const* argv) {
   // Passing a file-size limit becomes a write error, with a message.
   std::signal(SIGXFSZ, SIG_IGN);
+  // All parts of a split set are open at once.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   absl::Status status = state_->Run(argc, argv);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     status.Update(FileError("write", "to standard output"));

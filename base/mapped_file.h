@@ -18,6 +18,7 @@ class MappedFile {
   static absl::StatusOr<MappedFile> Open(const std::string& path);
 
   const std::string& path() const { return path_; }
+  int descriptor() const { return fd_.get(); }
   int64_t size() const { return static_cast<int64_t>(bytes().size()); }
   std::span<const std::byte> bytes() const { return {data_.get(), data_.get_deleter().size}; }
   absl::string_view text() const {

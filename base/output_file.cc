@@ -1,9 +1,12 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <random>
@@ -45,9 +48,70 @@ fs::path FolderOf(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-std::string HiddenPathBeside(const std::string& path) {
-  return FolderOf(path) / absl::StrFormat(".assay-%d-%08x.part", getpid(), std::random_device()());
+std::string HiddenPathBeside(const std::string& path, absl::string_view extension = "part") {
+  return FolderOf(path) /
+         absl::StrFormat(".assay-%d-%08x.%s", getpid(), std::random_device()(), extension);
 }
+
+absl::Status CopyPermissions(const std::string& from, const FileDescriptor& to) {
+  struct stat old {};
+  if (stat(from.c_str(), &old) != 0) return FileError("replace", from);
+  // Only root may give a file away, but any member may keep its group.
+  [[maybe_unused]] const bool kept =
+      fchown(to.get(), old.st_uid, old.st_gid) == 0 || fchown(to.get(), -1, old.st_gid) == 0;
+  return fchmod(to.get(), old.st_mode & 0777) == 0 ? absl::OkStatus() : FileError("replace", from);
+}
+
+// Makes signals such as Ctrl-C wait.
+class SignalHold {
+ public:
+  SignalHold() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalHold() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalHold(const SignalHold&) = delete;
+  SignalHold& operator=(const SignalHold&) = delete;
+
+ private:
+  sigset_t before_;
+};
+
+// Holds old files, under their own names, while new ones take their places.
+class OldFiles {
+ public:
+  absl::Status MoveAside(const std::string& path) {
+    if (folder_.empty()) {
+      const std::string folder = HiddenPathBeside(path, "old");
+      if (mkdir(folder.c_str(), 0777) != 0) return FileError("replace", path);
+      folder_ = folder;
+    }
+    if (std::rename(path.c_str(), Aside(path).c_str()) != 0) return FileError("replace", path);
+    paths_.push_back(path);
+    return absl::OkStatus();
+  }
+
+  // Adds to `cause` where the files are, if some cannot return.
+  absl::Status Restore(const absl::Status& cause) {
+    for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
+      std::rename(Aside(*path).c_str(), path->c_str());
+    }
+    if (folder_.empty() || rmdir(folder_.c_str()) == 0) return cause;
+    return InvalidInput("%s; earlier files are in %s", cause.message(), folder_.string());
+  }
+
+  void Discard() {
+    for (const std::string& path : paths_) unlink(Aside(path).c_str());
+    if (!folder_.empty()) rmdir(folder_.c_str());
+  }
+
+ private:
+  fs::path Aside(const fs::path& path) const { return folder_ / path.filename(); }
+
+  fs::path folder_;
+  std::vector<std::string> paths_;
+};
 
 }  // namespace
 
@@ -62,28 +126,42 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path,
   OutputFile file;
   file.path_ = path;
   file.force_ = options.force;
-  // Only through /proc can a nameless file be given a name.
-  if (NameIsTaken("/proc/self/fd")) {
-    file.fd_ =
-        FileDescriptor(open(FolderOf(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode));
-    if (file.fd_.valid()) return file;
-  }
-  const std::string hidden = HiddenPathBeside(path);
-  file.fd_ = FileDescriptor(open(hidden.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kMode));
-  if (!file.fd_.valid()) return FileError("create", path);
-  file.hidden_path_.reset(new std::string(hidden));
+  ASSAY_RETURN_IF_ERROR(file.OpenUnnamed());
+  if (options.keep_permissions) ASSAY_RETURN_IF_ERROR(CopyPermissions(path, file.fd_));
   return file;
 }
 
-absl::Status OutputFile::Resize(int64_t size) {
+absl::Status OutputFile::OpenUnnamed() {
+  // Only through /proc can a nameless file be given a name.
+  if (NameIsTaken("/proc/self/fd")) {
+    fd_ = FileDescriptor(open(FolderOf(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode));
+    if (fd_.valid()) return absl::OkStatus();
+  }
+  const std::string hidden = HiddenPathBeside(path_);
+  fd_ = FileDescriptor(open(hidden.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kMode));
+  if (!fd_.valid()) return FileError("create", path_);
+  hidden_path_.reset(new std::string(hidden));
+  return absl::OkStatus();
+}
+
+int64_t OutputFile::FreeSpace() const {
   struct statvfs disk {};
   // Some network file systems report no blocks at all.
-  if (fstatvfs(fd_.get(), &disk) == 0 && disk.f_blocks != 0) {
-    const uint64_t room = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
-    if (std::cmp_less(room, size)) {
-      return InvalidInput("no space for %s: it needs %s, and the disk has %s free", path_,
-                          FormatSize(size), FormatSize(static_cast<int64_t>(room)));
-    }
+  if (fstatvfs(fd_.get(), &disk) != 0 || disk.f_blocks == 0) return INT64_MAX;
+  const uint64_t bytes = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+  return static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
+}
+
+int64_t OutputFile::SizeLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0) return INT64_MAX;
+  return static_cast<int64_t>(std::min<uint64_t>(limit.rlim_cur, INT64_MAX));
+}
+
+absl::Status OutputFile::Resize(int64_t size) {
+  if (const int64_t room = FreeSpace(); room < size) {
+    return InvalidInput("no space for %s: it needs %s, and the disk has %s free", path_,
+                        FormatSize(size), FormatSize(room));
   }
   return ftruncate(fd_.get(), size) == 0 ? absl::OkStatus() : FileError("write", path_);
 }
@@ -99,6 +177,27 @@ absl::Status OutputFile::WriteAt(int64_t offset, std::span<const std::byte> byte
   return absl::OkStatus();
 }
 
+absl::Status OutputFile::CopyAt(int64_t offset, const MappedFile& from, int64_t from_offset,
+                                int64_t size) {
+  constexpr int64_t kBlock = 4096;
+  constexpr int64_t kBuffer = 1 << 18;
+  const int64_t end = offset + size;
+  while (offset < end) {
+    // A range is shared only if it starts on a block.
+    const int64_t stop = offset % kBlock == 0 ? end : std::min(end, (offset / kBlock + 1) * kBlock);
+    if (copy_file_range(from.descriptor(), &from_offset, fd_.get(), &offset, stop - offset, 0) <= 0)
+      break;
+  }
+  // The kernel refuses between file systems. A real fault comes up again here, with its cause.
+  std::vector<std::byte> buffer(std::min(end - offset, kBuffer));
+  for (; offset < end; offset += kBuffer, from_offset += kBuffer) {
+    const auto piece = std::span(buffer).first(std::min(end - offset, kBuffer));
+    ASSAY_RETURN_IF_ERROR(from.ReadAt(from_offset, piece));
+    ASSAY_RETURN_IF_ERROR(WriteAt(offset, piece));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status OutputFile::Append(std::span<const std::byte> bytes) {
   return WriteAt(std::exchange(appended_, appended_ + std::ssize(bytes)), bytes);
 }
@@ -108,21 +207,52 @@ bool OutputFile::LinkAs(const std::string& path) const {
   return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
+bool OutputFile::TakeName() const {
+  return hidden_path_ ? std::rename(hidden_path_->c_str(), path_.c_str()) == 0 : LinkAs(path_);
+}
+
+// A power cut must not lose the old file along with the new one, and NFS may report a full disk
+// only now.
+absl::Status OutputFile::Sync() const {
+  return fdatasync(fd_.get()) == 0 ? absl::OkStatus() : FileError("write", path_);
+}
+
 absl::Status OutputFile::Publish() {
   if (hidden_path_ == nullptr) {
     if (LinkAs(path_)) return absl::OkStatus();
     if (errno != EEXIST) return FileError("create", path_);
   }
-  // A power cut must not lose the old file along with the new one, and NFS may report a full disk
-  // only now.
-  if (fdatasync(fd_.get()) != 0) return FileError("write", path_);
+  ASSAY_RETURN_IF_ERROR(Sync());
   if (!force_ && NameIsTaken(path_)) return AlreadyExists(path_);
   if (hidden_path_ == nullptr) {
     const std::string hidden = HiddenPathBeside(path_);
     if (!LinkAs(hidden)) return FileError("replace", path_);
     hidden_path_.reset(new std::string(hidden));
   }
-  if (std::rename(hidden_path_->c_str(), path_.c_str()) != 0) return FileError("replace", path_);
+  return TakeName() ? absl::OkStatus() : FileError("replace", path_);
+}
+
+absl::Status OutputFile::PublishTogether(std::span<OutputFile> files) {
+  if (files.size() == 1) return files[0].Publish();
+  if (std::any_of(files.begin(), files.end(), [](const OutputFile& file) {
+        return file.hidden_path_ != nullptr || NameIsTaken(file.path_);
+      })) {
+    for (const OutputFile& file : files) ASSAY_RETURN_IF_ERROR(file.Sync());
+  }
+  const SignalHold hold;
+  OldFiles old;
+  for (const OutputFile& file : files) {
+    if (!NameIsTaken(file.path_)) continue;
+    const absl::Status status = file.force_ ? old.MoveAside(file.path_) : AlreadyExists(file.path_);
+    if (!status.ok()) return old.Restore(status);
+  }
+  for (size_t left = files.size(); left > 0; --left) {
+    if (files[left - 1].TakeName()) continue;
+    const absl::Status status = FileError("create", files[left - 1].path_);
+    for (const OutputFile& named : files.subspan(left)) unlink(named.path_.c_str());
+    return old.Restore(status);
+  }
+  old.Discard();
   return absl::OkStatus();
 }
 

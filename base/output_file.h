@@ -10,12 +10,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/file_descriptor.h"
+#include "base/mapped_file.h"
 
 namespace assay {
 
 struct OutputOptions {
   bool force = false;               // Replace an existing file.
   std::vector<std::string> inputs;  // Never replaced, under any of their names.
+  bool keep_permissions = false;    // Those of the file that is replaced, and its owner if allowed.
 };
 
 // A file that gets its name only when it is whole. Until then it has none, so a kill leaves
@@ -25,11 +27,21 @@ class OutputFile {
   // Makes every check that it can now, before the caller's work starts.
   static absl::StatusOr<OutputFile> Create(const std::string& path, const OutputOptions& options);
 
+  const std::string& path() const { return path_; }
+
+  // In bytes. They are INT64_MAX where there is no limit, or none is known.
+  int64_t FreeSpace() const;
+  static int64_t SizeLimit();
+
   // Sets the size, with zeros wherever nothing is written. Fails if the disk has no room for it.
   absl::Status Resize(int64_t size);
 
   // Thread-safe.
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes);
+
+  // Copies inside the kernel. A file system with reflinks shares the blocks instead, if both
+  // offsets lie at the same place within a block. Thread-safe.
+  absl::Status CopyAt(int64_t offset, const MappedFile& from, int64_t from_offset, int64_t size);
 
   // Writes after what was appended before.
   absl::Status Append(std::span<const std::byte> bytes);
@@ -38,6 +50,11 @@ class OutputFile {
   // Gives the file its name, in one step. Without this call the file vanishes.
   absl::Status Publish();
 
+  // Publishes all of these files, which share a folder, or none. Old and new files never bear
+  // their names at the same time, and the first name is missing for as long as any other is. Only
+  // SIGKILL or a power cut can stop the exchange, and the old files are then in `.assay-*.old`.
+  static absl::Status PublishTogether(std::span<OutputFile> files);
+
  private:
   struct Unlink {
     void operator()(const std::string* path) const;
@@ -45,7 +62,10 @@ class OutputFile {
 
   OutputFile() = default;
 
+  absl::Status OpenUnnamed();
+  absl::Status Sync() const;
   bool LinkAs(const std::string& path) const;
+  bool TakeName() const;
 
   std::string path_;
   bool force_ = false;

@@ -13,6 +13,6 @@ std::string SerializeValue(const Value& value);
 
 // A header without its padding. `offsets` count from the start of the data.
 std::string SerializeHeader(const Metadata& metadata, std::span<const TensorInfo> tensors,
-                            std::span<const int64_t> offsets);
+                            std::span<const int64_t> offsets, bool big_endian = false);
 
 }  // namespace assay

@@ -1,6 +1,7 @@
 #include "gguf/split.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/status.h"
 
 namespace assay {
@@ -23,15 +24,31 @@ absl::StatusOr<SplitInfo> ReadSplitInfo(const Metadata& metadata) {
   if (split.count <= 1) return SplitInfo{};
   ASSAY_ASSIGN_OR_RETURN(split.index, metadata.GetInt(kIndexKey));
   ASSAY_ASSIGN_OR_RETURN(split.tensors, metadata.GetInt(kTensorsKey));
-  if (split.index < 0 || split.index >= split.count || split.count > UINT16_MAX) {
+  if (split.index < 0 || split.index >= split.count || split.count > kMaxParts) {
     return InvalidInput("the file is damaged: %s is %d and %s is %d", kIndexKey, split.index,
                         kCountKey, split.count);
   }
   return split;
 }
 
+void SetSplitKeys(const SplitInfo& split, Metadata& metadata) {
+  // llama.cpp insists on these widths.
+  metadata.Set(kIndexKey, static_cast<uint16_t>(split.index));
+  metadata.Set(kCountKey, static_cast<uint16_t>(split.count));
+  metadata.Set(kTensorsKey, static_cast<int32_t>(split.tensors));
+}
+
 void RemoveSplitKeys(Metadata& metadata) {
   for (const absl::string_view key : {kIndexKey, kCountKey, kTensorsKey}) metadata.Remove(key);
+}
+
+bool IsSplitKey(absl::string_view key) {
+  return key == kIndexKey || key == kCountKey || key == kTensorsKey;
+}
+
+std::string NewPartPath(absl::string_view name, int64_t index, int64_t count) {
+  if (!absl::ConsumeSuffix(&name, PartSuffix(0, count))) absl::ConsumeSuffix(&name, ".gguf");
+  return absl::StrCat(name, PartSuffix(index, count));
 }
 
 absl::StatusOr<std::string> SiblingPartPath(const std::string& path, const SplitInfo& split,

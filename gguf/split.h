@@ -9,6 +9,8 @@
 
 namespace assay {
 
+inline constexpr int64_t kMaxParts = UINT16_MAX;
+
 struct SplitInfo {
   int64_t index = 0;    // From 0, though file names count from 1.
   int64_t count = 1;    // 1 for a whole model.
@@ -18,7 +20,12 @@ struct SplitInfo {
 };
 
 absl::StatusOr<SplitInfo> ReadSplitInfo(const Metadata& metadata);
+void SetSplitKeys(const SplitInfo& split, Metadata& metadata);
 void RemoveSplitKeys(Metadata& metadata);
+bool IsSplitKey(absl::string_view key);
+
+// The path of part `index` of a new set. `name` is "model", "model.gguf" or the first part's path.
+std::string NewPartPath(absl::string_view name, int64_t index, int64_t count);
 
 // The path of part `index`, from that of the part that `split` describes.
 absl::StatusOr<std::string> SiblingPartPath(const std::string& path, const SplitInfo& split,

@@ -2,103 +2,138 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "base/status.h"
-#include "gguf/format.h"
-#include "gguf/header_parser.h"
-#include "gguf/serialize.h"
+#include "base/text.h"
+#include "gguf/byte_order.h"
+#include "gguf/split.h"
 
 namespace assay {
 namespace {
 
-struct Layout {
-  std::string header;
-  std::vector<int64_t> offsets;  // From `data_offset`.
-  int64_t data_offset = 0;
-  int64_t file_size = 0;
-};
-
-absl::StatusOr<Layout> PlanLayout(const Metadata& metadata, std::span<const TensorInfo> tensors) {
-  ASSAY_ASSIGN_OR_RETURN(const int64_t alignment, DataAlignment(metadata));
-  Layout layout;
-  absl::flat_hash_set<absl::string_view> names;
-  int64_t data_size = 0;
-  for (const TensorInfo& tensor : tensors) {
-    ASSAY_RETURN_IF_ERROR(ValidateTensor(tensor));
-    ASSAY_RETURN_IF_ERROR(ValidateRows(tensor, 0, 0));
-    if (!names.insert(tensor.name).second) {
-      return InvalidInput("duplicate tensor name %s", tensor.name);
-    }
-    layout.offsets.push_back(data_size);
-    // ggml expects padding after the last tensor too.
-    data_size = AlignUp(data_size + tensor.bytes(), alignment);
-    if (data_size > kMaxFileBytes) return InvalidInput("the tensors are too large for one file");
-  }
-  layout.header = SerializeHeader(metadata, tensors, layout.offsets);
-  // We never write what we would refuse to read.
-  ASSAY_RETURN_IF_ERROR(ParseHeader(layout.header).status());
-  layout.data_offset = AlignUp(static_cast<int64_t>(layout.header.size()), alignment);
-  layout.file_size = layout.data_offset + data_size;
-  return layout;
-}
-
-absl::Status CheckWrittenOnce(const TensorInfo& tensor,
-                              std::vector<std::pair<int64_t, int64_t>> written) {
-  if (tensor.bytes() == 0) return absl::OkStatus();
-  std::sort(written.begin(), written.end());
-  written.emplace_back(tensor.rows(), 0);
-  int64_t next = 0;
-  for (const auto& [first, count] : written) {
-    if (first != next) {
-      return absl::InternalError(absl::StrFormat("row %d of tensor %s was %s",
-                                                 std::min(first, next), tensor.name,
-                                                 first < next ? "written twice" : "never written"));
-    }
-    next += count;
-  }
-  return absl::OkStatus();
+int64_t TotalSize(std::span<const FileLayout> layouts) {
+  int64_t total = 0;
+  for (const FileLayout& layout : layouts) total += layout.size;
+  return total;
 }
 
 }  // namespace
 
-absl::StatusOr<int64_t> GgufFileSize(const Metadata& metadata,
-                                     std::span<const TensorInfo> tensors) {
-  ASSAY_ASSIGN_OR_RETURN(const Layout layout, PlanLayout(metadata, tensors));
-  return layout.file_size;
+absl::StatusOr<int64_t> GgufFileSize(const Metadata& metadata, std::span<const TensorInfo> tensors,
+                                     const Storage& storage) {
+  ASSAY_ASSIGN_OR_RETURN(const auto layouts, LayOutFiles(metadata, tensors, storage));
+  return TotalSize(layouts);
+}
+
+std::vector<std::string> GgufFilePaths(const std::string& path, const Storage& storage) {
+  const int64_t count = std::ssize(storage.part_tensors);
+  if (count == 0 || path.empty()) return {path};
+  std::vector<std::string> paths(count);
+  for (int64_t part = 0; part < count; ++part) paths[part] = NewPartPath(path, part, count);
+  return paths;
 }
 
 absl::StatusOr<std::unique_ptr<GgufWriter>> GgufWriter::Create(const std::string& path,
                                                                const Metadata& metadata,
                                                                std::span<const TensorInfo> tensors,
-                                                               const OutputOptions& options) {
-  ASSAY_ASSIGN_OR_RETURN(const Layout layout, PlanLayout(metadata, tensors));
-  ASSAY_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, options));
-  ASSAY_RETURN_IF_ERROR(file.Resize(layout.file_size));
-  ASSAY_RETURN_IF_ERROR(file.Append(layout.header));
-  std::unique_ptr<GgufWriter> writer(new GgufWriter(std::move(file)));
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    writer->slots_.push_back({tensors[i], layout.data_offset + layout.offsets[i]});
+                                                               const OutputOptions& options,
+                                                               const Storage& storage) {
+  ASSAY_ASSIGN_OR_RETURN(const auto layouts, LayOutFiles(metadata, tensors, storage));
+  std::unique_ptr<GgufWriter> writer(new GgufWriter);
+  writer->big_endian_ = storage.big_endian;
+  for (const std::string& part : GgufFilePaths(path, storage)) {
+    ASSAY_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(part, options));
+    const size_t index = writer->files_.size();
+    writer->files_.push_back(std::move(file));
+    for (const FileLayout::Extent& extent : layouts[index].tensors) {
+      writer->slots_.push_back({tensors[writer->slots_.size()], index, extent});
+    }
+  }
+  ASSAY_RETURN_IF_ERROR(writer->CheckRoom(layouts));
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    ASSAY_RETURN_IF_ERROR(writer->files_[i].Resize(layouts[i].size));
+    ASSAY_RETURN_IF_ERROR(writer->files_[i].Append(layouts[i].header));
   }
   return writer;
+}
+
+// Finds, before any work is done, the tensor at which writing would fail.
+absl::Status GgufWriter::CheckRoom(std::span<const FileLayout> layouts) const {
+  const int64_t free = files_[0].FreeSpace();
+  const int64_t limit = OutputFile::SizeLimit();
+  int64_t earlier_files = 0;
+  size_t file = 0;
+  for (const Slot& slot : slots_) {
+    while (file < slot.file) earlier_files += layouts[file++].size;
+    const int64_t end = slot.extent.offset + slot.extent.bytes;
+    if (end > limit) {
+      return InvalidInput(
+          "cannot write %s: File too large: it needs %s, and tensor %s would pass the file-size "
+          "limit of %s",
+          files_[file].path(), FormatSize(layouts[file].size), slot.tensor.name, FormatSize(limit));
+    }
+    if (earlier_files + end > free) {
+      return InvalidInput(
+          "no space for %s: the model needs %s and the disk has %s free, so it would be full at "
+          "tensor %s",
+          files_[file].path(), FormatSize(TotalSize(layouts)), FormatSize(free), slot.tensor.name);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status GgufWriter::WriteRows(size_t tensor, int64_t first_row,
                                    std::span<const std::byte> rows) {
   Slot& slot = slots_[tensor];
   ASSAY_RETURN_IF_ERROR(ValidateRows(slot.tensor, first_row, rows.size()));
-  if (rows.empty()) return absl::OkStatus();
-  const int64_t row_bytes = slot.tensor.row_bytes();
-  ASSAY_RETURN_IF_ERROR(WithContext(file_.WriteAt(slot.offset + first_row * row_bytes, rows),
-                                    "tensor " + slot.tensor.name));
+  std::vector<std::byte> swapped;
+  if (big_endian_) {
+    swapped.assign(rows.begin(), rows.end());
+    ASSAY_RETURN_IF_ERROR(SwapByteOrder(slot.tensor, swapped));
+    rows = swapped;
+  }
+  const int64_t first = first_row * slot.tensor.row_bytes();
+  return Record(slot, first, std::ssize(rows),
+                files_[slot.file].WriteAt(slot.extent.offset + first, rows));
+}
+
+absl::Status GgufWriter::CopyBytes(size_t tensor, int64_t first, const MappedFile& from,
+                                   int64_t offset, int64_t size) {
+  Slot& slot = slots_[tensor];
+  if (first < 0 || size < 0 || size > slot.extent.bytes - first) {
+    return InvalidInput("%d bytes from byte %d are not inside tensor %s", size, first,
+                        slot.tensor.name);
+  }
+  return Record(slot, first, size,
+                files_[slot.file].CopyAt(slot.extent.offset + first, from, offset, size));
+}
+
+absl::Status GgufWriter::Record(Slot& slot, int64_t first, int64_t size,
+                                const absl::Status& outcome) {
+  if (!outcome.ok()) return WithContext(outcome, "tensor " + slot.tensor.name);
   const std::lock_guard lock(written_mutex_);
-  slot.written.emplace_back(first_row, static_cast<int64_t>(rows.size()) / row_bytes);
+  if (size != 0) slot.written.emplace_back(first, size);
   return absl::OkStatus();
 }
 
+absl::Status GgufWriter::CheckWrittenOnce(Slot& slot) {
+  std::sort(slot.written.begin(), slot.written.end());
+  const auto fault = [&](int64_t byte, const char* what) {
+    const int64_t row_bytes = std::max<int64_t>(slot.extent.bytes / slot.tensor.rows(), 1);
+    return absl::InternalError(
+        absl::StrFormat("row %d of tensor %s was %s", byte / row_bytes, slot.tensor.name, what));
+  };
+  int64_t next = 0;
+  for (const auto& [first, size] : slot.written) {
+    if (first < next) return fault(first, "written twice");
+    if (first > next) break;
+    next += size;
+  }
+  return next == slot.extent.bytes ? absl::OkStatus() : fault(next, "never written");
+}
+
 absl::Status GgufWriter::Finish() {
-  for (const Slot& slot : slots_)
-    ASSAY_RETURN_IF_ERROR(CheckWrittenOnce(slot.tensor, slot.written));
-  return file_.Publish();
+  for (Slot& slot : slots_) ASSAY_RETURN_IF_ERROR(CheckWrittenOnce(slot));
+  return OutputFile::PublishTogether(files_);
 }
 
 }  // namespace assay
