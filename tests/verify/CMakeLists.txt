@@ -1,4 +1,5 @@
 assay_test(verify
-  SOURCES check_test.cc golden_test.cc suite_test.cc tiny_model.cc tool_test.cc
+  SOURCES
+    check_test.cc committed_goldens_test.cc golden_test.cc suite_test.cc tiny_model.cc tool_test.cc
   DEPS assay_verify PkgConfig::xxhash
-  TOOLS gguf-verify)
+  TOOLS gguf-convert gguf-verify)
