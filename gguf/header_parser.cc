@@ -23,7 +23,8 @@ bool SelectAlternative(uint32_t index, std::variant<Types...>& variant) {
 // The first error sticks, and reads after it give zeros, so only loops need to test for one.
 class Parser {
  public:
-  explicit Parser(absl::string_view file) : file_(file), rest_(file.substr(0, kMaxHeaderBytes)) {}
+  Parser(absl::string_view start, uint64_t file_size)
+      : start_(start), file_size_(file_size), rest_(start.substr(0, kMaxHeaderBytes)) {}
 
   absl::StatusOr<Header> Parse() {
     constexpr uint64_t kMinKeyBytes = 13;
@@ -34,33 +35,54 @@ class Parser {
     const uint64_t tensors = ReadCount("tensor count", kMinTensorBytes, kMaxTensors);
     const uint64_t keys = ReadCount("key count", kMinKeyBytes, kMaxKeys);
     for (uint64_t i = 0; i < keys && ok(); ++i) ReadEntry(header.metadata);
+    if (ok()) header.metadata_end = Position();
     for (uint64_t i = 0; i < tensors && ok(); ++i) ReadTensor(header);
     if (!ok()) return status_;
-    header.size = rest_.data() - file_.data();
+    header.size = Position();
+    header.file_size = static_cast<int64_t>(file_size_);
     return header;
   }
 
  private:
   bool ok() const { return status_.ok(); }
 
+  int64_t Position() const { return rest_.data() - start_.data(); }
+
   void Fail(const absl::Status& status) {
-    if (ok()) status_ = status;
+    if (ok()) status_ = absl::IsOutOfRange(status) ? status : WithLikelyCause(status);
     rest_ = {};
+  }
+
+  // What the parser trips over is often only the trace of an accident to the whole file.
+  absl::Status WithLikelyCause(const absl::Status& status) const {
+    constexpr size_t kZeros = 64;
+    if (const auto cause = DescribeTextTransfer(start_)) return absl::InvalidArgumentError(*cause);
+    if (rest_.size() < kZeros || rest_.substr(0, kZeros).find_first_not_of('\0') != rest_.npos) {
+      return status;
+    }
+    return InvalidInput("%s; zeros follow at byte %d, as an unfinished download leaves them",
+                        status.message(), Position());
   }
 
   std::string Where() const { return absl::StrCat(place_, place_name_.substr(0, 200)); }
 
-  void FailAtEnd() {
+  // For `size` more bytes than there are.
+  void FailAtEnd(uint64_t size) {
     if (!ok()) return;
-    Fail(file_.size() > kMaxHeaderBytes
-             ? InvalidInput("the header passes the limit of 1 GiB in %s", Where())
-             : InvalidInput("the file is truncated: it ends after %d bytes, in %s", file_.size(),
-                            Where()));
+    const uint64_t end = Position() + size;
+    if (end > file_size_) {
+      Fail(InvalidInput("the file is truncated: it ends after %d bytes, in %s", file_size_,
+                        Where()));
+    } else if (end > kMaxHeaderBytes) {
+      Fail(InvalidInput("the header passes the limit of 1 GiB in %s", Where()));
+    } else {
+      Fail(absl::OutOfRangeError("the header goes on"));
+    }
   }
 
   absl::string_view Take(uint64_t size) {
     if (size > rest_.size()) {
-      FailAtEnd();
+      FailAtEnd(size);
       return {};
     }
     const absl::string_view taken(rest_.data(), size);
@@ -84,7 +106,7 @@ class Parser {
       Fail(InvalidInput("the file is damaged: the %s in %s is %d, above the limit of %d", what,
                         Where(), count, limit));
     } else if (count * min_item_bytes > rest_.size()) {
-      FailAtEnd();
+      FailAtEnd(count * min_item_bytes);
     }
     return ok() ? count : 0;
   }
@@ -172,6 +194,13 @@ class Parser {
   template <typename T>
   void Read(std::vector<T>& list) {
     list.resize(ReadArrayLength(sizeof(T)));
+    if constexpr (!std::is_same_v<T, bool>) {
+      if (!big_endian_ && !list.empty()) {
+        const absl::string_view bytes = Take(list.size() * sizeof(T));
+        std::memcpy(list.data(), bytes.data(), bytes.size());
+        return;
+      }
+    }
     for (size_t i = 0; i < list.size(); ++i) {
       T item{};
       Read(item);
@@ -204,7 +233,8 @@ class Parser {
     list = StringArray(std::move(bytes), std::move(ends));
   }
 
-  const absl::string_view file_;
+  const absl::string_view start_;
+  const uint64_t file_size_;
   absl::string_view rest_;
   absl::Status status_;
   bool big_endian_ = false;
@@ -217,11 +247,15 @@ class Parser {
 }  // namespace
 
 absl::StatusOr<Header> ParseHeader(absl::string_view file) {
+  return ParseHeader(file, std::ssize(file));
+}
+
+absl::StatusOr<Header> ParseHeader(absl::string_view start, int64_t file_size) {
   // A file cut inside the magic is reported as truncated.
-  if (file.empty() || !absl::StartsWith(kGgufMagic, file.substr(0, kGgufMagic.size()))) {
-    return absl::InvalidArgumentError(DescribeForeignFile(file));
+  if (start.empty() || !absl::StartsWith(kGgufMagic, start.substr(0, kGgufMagic.size()))) {
+    return absl::InvalidArgumentError(DescribeForeignFile(start));
   }
-  return Parser(file).Parse();
+  return Parser(start, file_size).Parse();
 }
 
 }  // namespace assay

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "gguf/fork_types.h"
 
 namespace assay {
 namespace {
@@ -70,9 +71,9 @@ std::optional<TensorType> ParseType(std::string_view name) {
 }
 
 std::string TypeName(TensorType type) {
-  const TypeInfo* info = FindType(type);
-  if (info == nullptr) return absl::StrCat("type ", static_cast<uint32_t>(type));
-  return std::string(info->name);
+  if (const TypeInfo* info = FindType(type)) return std::string(info->name);
+  if (const ForkType* fork = FindForkType(type)) return std::string(fork->name);
+  return absl::StrCat("type ", static_cast<uint32_t>(type));
 }
 
 int64_t RowBytes(TensorType type, int64_t columns) {

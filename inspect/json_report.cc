@@ -44,8 +44,8 @@ Json ToJson(const TensorTotals& totals) {
 void AddSummary(const GgufReader& model, Json& report) {
   report["files"] = Json::array();
   for (const GgufReader::Part& part : model.parts()) {
-    report["files"].push_back({{"path", part.file.path()},
-                               {"bytes", part.file.size()},
+    report["files"].push_back({{"path", part.path},
+                               {"bytes", part.size},
                                {"version", part.version},
                                {"byte_order", part.big_endian ? "big" : "little"},
                                {"alignment", part.alignment},

@@ -21,7 +21,7 @@ void Count(const TensorInfo& tensor, TensorTotals& totals) {
 
 Summary Summarize(const GgufReader& model) {
   Summary summary;
-  for (const GgufReader::Part& part : model.parts()) summary.file_bytes += part.file.size();
+  for (const GgufReader::Part& part : model.parts()) summary.file_bytes += part.size;
   std::map<TensorType, TensorTotals> by_type;
   for (const TensorInfo& tensor : model.tensors()) {
     Count(tensor, summary.totals);

@@ -85,7 +85,7 @@ std::string SummarySection(const GgufReader& model) {
   const GgufReader::Part& first = model.parts().front();
   const size_t parts = model.parts().size();
   Rows facts = {
-      {"File", first.file.path()},
+      {"File", first.path},
       {"Size", absl::StrCat(FormatSize(summary.file_bytes),
                             parts > 1 ? absl::StrCat(" in ", parts, " parts") : "")},
       {"Format", absl::StrFormat("GGUF version %d, %s-endian, aligned to %d", first.version,

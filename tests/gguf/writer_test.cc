@@ -18,8 +18,7 @@ TEST(GgufWriter, RandomModelsReadBackTheSame) {
     ASSERT_OK(WriteGguf(model, path));
     ASSERT_OK_AND_ASSIGN(const auto read, GgufReader::Open(path));
     ASSERT_TRUE(std::ranges::equal(read->metadata().entries(), model.metadata().entries()));
-    ASSERT_EQ(read->parts()[0].file.size(),
-              GgufFileSize(model.metadata(), model.tensors()).value());
+    ASSERT_EQ(read->parts()[0].size, GgufFileSize(model.metadata(), model.tensors()).value());
     ASSERT_EQ(read->tensors().size(), model.tensors().size());
     const int64_t alignment = model.metadata().GetInt("general.alignment", 32).value();
     for (size_t i = 0; i < model.tensors().size(); ++i) {

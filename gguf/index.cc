@@ -1,0 +1,97 @@
+#include "gguf/index.h"
+
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "gguf/format.h"
+#include "gguf/placement.h"
+
+namespace assay {
+namespace {
+
+// Names the absent parts after `first`, so that one more download fetches them all.
+std::string OtherMissingParts(const std::string& path, const SplitInfo& split, int64_t first,
+                              GgufIndex::Loader load) {
+  constexpr size_t kMaxListed = 16;
+  std::vector<std::string> missing;
+  for (int64_t index = first + 1; index < split.count; ++index) {
+    if (!absl::IsNotFound(load(SiblingPartPath(path, split, index).value()).status())) continue;
+    missing.push_back(missing.size() == kMaxListed ? "..." : absl::StrCat(index + 1));
+    if (missing.size() > kMaxListed) break;
+  }
+  return missing.empty() ? "" : absl::StrCat(" (also missing: ", absl::StrJoin(missing, ", "), ")");
+}
+
+}  // namespace
+
+absl::StatusOr<GgufIndex> GgufIndex::Read(const std::string& path, SplitParts parts, Loader load) {
+  ASSAY_ASSIGN_OR_RETURN(Header header, load(path));
+  const absl::StatusOr<SplitInfo> split =
+      parts == SplitParts::kAll ? ReadSplitInfo(header.metadata) : SplitInfo{};
+  ASSAY_RETURN_IF_ERROR(WithContext(split.status(), path));
+  GgufIndex index;
+  ASSAY_RETURN_IF_ERROR(split->count > 1
+                            ? index.AddSet(path, std::move(header), *split, load)
+                            : WithContext(index.AddPart(path, std::move(header)), path));
+  if (parts == SplitParts::kAll) RemoveSplitKeys(index.metadata_);
+  return index;
+}
+
+absl::Status GgufIndex::AddSet(const std::string& path, Header given, const SplitInfo& split,
+                               Loader load) {
+  const bool big_endian = given.big_endian;
+  for (SplitInfo expected = {0, split.count, split.tensors}; expected.index < split.count;
+       ++expected.index) {
+    ASSAY_ASSIGN_OR_RETURN(const std::string part, SiblingPartPath(path, split, expected.index));
+    const std::string label = absl::StrFormat("part %d of %d", expected.index + 1, split.count);
+    absl::StatusOr<Header> header =
+        expected.index == split.index ? std::exchange(given, {}) : load(part);
+    if (absl::IsNotFound(header.status())) {
+      return WithContext(header.status(), label + " is missing" +
+                                              OtherMissingParts(path, split, expected.index, load));
+    }
+    ASSAY_RETURN_IF_ERROR(WithContext(header.status(), label));
+    const absl::StatusOr<SplitInfo> found = ReadSplitInfo(header->metadata);
+    if (!found.ok() || *found != expected || header->big_endian != big_endian) {
+      return InvalidInput("%s is not %s of the same model as %s", part, label, path);
+    }
+    ASSAY_RETURN_IF_ERROR(
+        WithContext(AddPart(part, *std::move(header)), absl::StrCat(label, ": ", part)));
+  }
+  if (std::cmp_not_equal(tensors_.size(), split.tensors)) {
+    return InvalidInput("the parts of %s should hold %d tensors, but hold %d", path, split.tensors,
+                        tensors_.size());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GgufIndex::AddPart(const std::string& path, Header header) {
+  ASSAY_ASSIGN_OR_RETURN(const int64_t alignment, DataAlignment(header.metadata));
+  const Part& part =
+      parts_.emplace_back(Part{path, header.file_size, header.version, header.big_endian, alignment,
+                               header.metadata_end, header.size, AlignUp(header.size, alignment)});
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<Location> locations, PlaceTensors(header, part));
+  tensor_by_name_.reserve(tensors_.size() + locations.size());
+  for (size_t i = 0; i < locations.size(); ++i) {
+    TensorInfo& tensor = header.tensors[i];
+    const auto [named, is_new] = tensor_by_name_.emplace(tensor.name, tensors_.size());
+    if (!is_new) {
+      const size_t other = locations_[named->second].part + 1;
+      if (other == parts_.size()) return InvalidInput("duplicate tensor name %s", tensor.name);
+      return InvalidInput("duplicate tensor name %s: part %d has it too, so the parts are mixed up",
+                          tensor.name, other);
+    }
+    tensors_.push_back(std::move(tensor));
+    locations_.emplace_back(locations[i]).part = parts_.size() - 1;
+  }
+  if (parts_.size() == 1) metadata_ = std::move(header.metadata);
+  return absl::OkStatus();
+}
+
+std::optional<size_t> GgufIndex::FindTensor(absl::string_view name) const {
+  const auto found = tensor_by_name_.find(name);
+  return found == tensor_by_name_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace assay
