@@ -1,4 +1,4 @@
-// The tables of types that the kernels encode, run and decode. Each includes the one before.
+// The tables of types that the kernels run and decode. The second includes the first.
 #pragma once
 
 #include "gguf/tensor_type.h"
@@ -36,14 +36,11 @@ struct BlockList {
   using With = BlockList<Blocks..., More...>;
 };
 
-using EncodedBlocks =
-    BlockList<BlockF32, BlockF16, BlockBF16, BlockQ4_0, BlockQ4_1, BlockQ5_0, BlockQ5_1, BlockQ8_0,
-              BlockQ2_K, BlockQ3_K, BlockQ4_K, BlockQ5_K, BlockQ6_K>;
-
 using WeightBlocks =
-    EncodedBlocks::With<BlockIQ4_NL, BlockIQ4_XS, BlockMXFP4, BlockNVFP4, BlockIQ3_S, BlockIQ3_XXS,
-                        BlockIQ2_S, BlockIQ2_XS, BlockIQ2_XXS, BlockIQ1_M, BlockIQ1_S, BlockTQ1_0,
-                        BlockTQ2_0, BlockQ1_0, BlockQ2_0>;
+    BlockList<BlockF32, BlockF16, BlockBF16, BlockQ4_0, BlockQ4_1, BlockQ5_0, BlockQ5_1, BlockQ8_0,
+              BlockQ2_K, BlockQ3_K, BlockQ4_K, BlockQ5_K, BlockQ6_K, BlockIQ4_NL, BlockIQ4_XS,
+              BlockMXFP4, BlockNVFP4, BlockIQ3_S, BlockIQ3_XXS, BlockIQ2_S, BlockIQ2_XS,
+              BlockIQ2_XXS, BlockIQ1_M, BlockIQ1_S, BlockTQ1_0, BlockTQ2_0, BlockQ1_0, BlockQ2_0>;
 
 using DecodedBlocks =
     WeightBlocks::With<BlockQ8_1, BlockQ8_K, NumberBlock<TensorType::kF64, double>,

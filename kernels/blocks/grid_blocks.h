@@ -19,7 +19,7 @@ constexpr Codebook kIQ1Codebook = {-7, 1, 9, 0, -9, -1, 7, 0};
 // Weight `i` of a block, from its run's entry and its eight weights' sign bits.
 template <typename Grid>
 ASSAY_PORTABLE int GridLevel(int index, int signs, int i) {
-  const int magnitude = Grid::Entry(index) >> (i % Grid::kValues * Grid::kBits);
+  const int magnitude = GridEntry<Grid>(index) >> (i % Grid::kValues * Grid::kBits);
   return (magnitude & ((1 << Grid::kBits) - 1)) | (signs >> (i % 8) & 1) << Grid::kBits;
 }
 
@@ -43,6 +43,7 @@ struct SignsAndScale {
 };
 
 struct BlockIQ2_XXS {
+  using Grid = GridIQ2_XXS;
   static constexpr TensorType kType = TensorType::kIQ2_XXS;
   static constexpr Form kForm = CodebookForm(3, 32, kIQ2Codebook, 0.125F);
 
@@ -53,13 +54,14 @@ struct BlockIQ2_XXS {
   } subs[8];
 
   ASSAY_PORTABLE int Level(int i) const {
-    return GridLevel<GridIQ2_XXS>(subs[i / 32].indices[i / 8 % 4], subs[i / 32].rest.Signs(i), i);
+    return GridLevel<Grid>(subs[i / 32].indices[i / 8 % 4], subs[i / 32].rest.Signs(i), i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return subs[s].rest.Scale(); }
 };
 static_assert(sizeof(BlockIQ2_XXS) == 66);
 
 struct BlockIQ2_XS {
+  using Grid = GridIQ2_XS;
   static constexpr TensorType kType = TensorType::kIQ2_XS;
   static constexpr Form kForm = CodebookForm(3, 16, kIQ2Codebook, 0.125F);
 
@@ -68,13 +70,14 @@ struct BlockIQ2_XS {
   uint8_t codes[8];
 
   ASSAY_PORTABLE int Level(int i) const {
-    return GridLevel<GridIQ2_XS>(runs[i / 8] & 511, EvenSigns(runs[i / 8] >> 9), i);
+    return GridLevel<Grid>(runs[i / 8] & 511, EvenSigns(runs[i / 8] >> 9), i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return OddScale(Nibble(codes, s)); }
 };
 static_assert(sizeof(BlockIQ2_XS) == 74);
 
 struct BlockIQ2_S {
+  using Grid = GridIQ2_S;
   static constexpr TensorType kType = TensorType::kIQ2_S;
   static constexpr Form kForm = CodebookForm(3, 16, kIQ2Codebook, 0.125F);
 
@@ -86,13 +89,14 @@ struct BlockIQ2_S {
 
   ASSAY_PORTABLE int Level(int i) const {
     const int high = high_indices[i / 32] >> (i / 8 % 4 * 2) & 3;
-    return GridLevel<GridIQ2_S>(low_indices[i / 8] | high << 8, signs[i / 8], i);
+    return GridLevel<Grid>(low_indices[i / 8] | high << 8, signs[i / 8], i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return OddScale(Nibble(codes, s)); }
 };
 static_assert(sizeof(BlockIQ2_S) == 82);
 
 struct BlockIQ3_XXS {
+  using Grid = GridIQ3_XXS;
   static constexpr TensorType kType = TensorType::kIQ3_XXS;
   static constexpr Form kForm = CodebookForm(
       4, 32, {4, 12, 20, 28, 36, 44, 52, 62, -4, -12, -20, -28, -36, -44, -52, -62}, 0.25F);
@@ -102,13 +106,14 @@ struct BlockIQ3_XXS {
   SignsAndScale subs[8];
 
   ASSAY_PORTABLE int Level(int i) const {
-    return GridLevel<GridIQ3_XXS>(indices[i / 4], subs[i / 32].Signs(i), i);
+    return GridLevel<Grid>(indices[i / 4], subs[i / 32].Signs(i), i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return subs[s].Scale(); }
 };
 static_assert(sizeof(BlockIQ3_XXS) == 98);
 
 struct BlockIQ3_S {
+  using Grid = GridIQ3_S;
   static constexpr TensorType kType = TensorType::kIQ3_S;
   static constexpr Form kForm =
       CodebookForm(4, 32, {1, 3, 5, 7, 9, 11, 13, 15, -1, -3, -5, -7, -9, -11, -13, -15});
@@ -121,13 +126,14 @@ struct BlockIQ3_S {
 
   ASSAY_PORTABLE int Level(int i) const {
     const int high = high_indices[i / 32] >> (i / 4 % 8) & 1;
-    return GridLevel<GridIQ3_S>(low_indices[i / 4] | high << 8, signs[i / 8], i);
+    return GridLevel<Grid>(low_indices[i / 4] | high << 8, signs[i / 8], i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return OddScale(Nibble(codes, s)); }
 };
 static_assert(sizeof(BlockIQ3_S) == 110);
 
 struct BlockIQ1_S {
+  using Grid = GridIQ1;
   static constexpr TensorType kType = TensorType::kIQ1_S;
   static constexpr Form kForm = CodebookForm(3, 32, kIQ1Codebook, 0.125F);
 
@@ -137,13 +143,14 @@ struct BlockIQ1_S {
 
   ASSAY_PORTABLE int Level(int i) const {
     const int high = subs[i / 32] >> (i / 8 % 4 * 3) & 7;
-    return GridLevel<GridIQ1>(low_indices[i / 8] | high << 8, (subs[i / 32] >> 15) * 0xff, i);
+    return GridLevel<Grid>(low_indices[i / 8] | high << 8, (subs[i / 32] >> 15) * 0xff, i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return OddScale(subs[s] >> 12 & 7); }
 };
 static_assert(sizeof(BlockIQ1_S) == 50);
 
 struct BlockIQ1_M {
+  using Grid = GridIQ1;
   static constexpr TensorType kType = TensorType::kIQ1_M;
   static constexpr Form kForm = CodebookForm(3, 16, kIQ1Codebook, 0.125F);
 
@@ -153,7 +160,7 @@ struct BlockIQ1_M {
 
   ASSAY_PORTABLE int Level(int i) const {
     const int run = Nibble(runs, i / 8);
-    return GridLevel<GridIQ1>(low_indices[i / 8] | (run & 7) << 8, (run >> 3) * 0xff, i);
+    return GridLevel<Grid>(low_indices[i / 8] | (run & 7) << 8, (run >> 3) * 0xff, i);
   }
   ASSAY_PORTABLE int Scale(int s) const { return OddScale(codes[s / 4] >> (s % 4 * 3) & 7); }
   ASSAY_PORTABLE uint16_t StoredD(int /*i*/) const {

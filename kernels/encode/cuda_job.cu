@@ -1,5 +1,5 @@
-#include "kernels/blocks/block_types.h"
 #include "kernels/encode/cuda_job.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/tile-inl.h"
 
 namespace assay::cuda {

@@ -6,7 +6,6 @@
 
 #include "base/float_mode.h"
 #include "base/status.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
 #include "kernels/encode/cuda_encoder.h"
 #include "kernels/encode/limits.h"
@@ -55,8 +54,6 @@ absl::Status DescribeBadWeight(const Slab& slab, const EncodeJob& job) {
 }
 
 }  // namespace
-
-bool CanEncode(TensorType type) { return EncodedBlocks::Has(type); }
 
 absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Create(const Device& device, size_t input_bytes,
                                                          size_t output_bytes) {

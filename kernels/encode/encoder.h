@@ -9,11 +9,10 @@
 #include "gguf/tensor_type.h"
 #include "kernels/device.h"
 #include "kernels/encode/effort.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/job.h"
 
 namespace assay {
-
-bool CanEncode(TensorType type);
 
 // Beyond this range, the search's sums could overflow.
 inline bool IsImportance(float value) { return value >= 0x1p-20F && value <= 0x1p20F; }

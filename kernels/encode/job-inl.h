@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/blocks/block_types.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/job.h"
 #include "kernels/encode/tile-inl.h"
 

@@ -1,8 +1,8 @@
 #include <cstring>
 
 #include "gguf/reader.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/limits.h"
 #include "tests/support/files.h"
 #include "tests/support/random.h"

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/blocks/block_types.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/limits.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"

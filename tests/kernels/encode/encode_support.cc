@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 

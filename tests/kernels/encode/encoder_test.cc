@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "gguf/reader.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
+#include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/limits.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/files.h"

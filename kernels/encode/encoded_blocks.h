@@ -1,0 +1,15 @@
+// The table of types that have an encoder.
+#pragma once
+
+#include "gguf/tensor_type.h"
+#include "kernels/blocks/block_types.h"
+
+namespace assay {
+
+using EncodedBlocks =
+    BlockList<BlockF32, BlockF16, BlockBF16, BlockQ4_0, BlockQ4_1, BlockQ5_0, BlockQ5_1, BlockQ8_0,
+              BlockQ2_K, BlockQ3_K, BlockQ4_K, BlockQ5_K, BlockQ6_K>;
+
+inline bool CanEncode(TensorType type) { return EncodedBlocks::Has(type); }
+
+}  // namespace assay
