@@ -1,5 +1,6 @@
 assay_library(gguf
-  SOURCES byte_order.cc file_layout.cc foreign_files.cc fork_types.cc format.cc header_parser.cc index.cc
+  SOURCES byte_order.cc file_layout.cc foreign_files.cc fork_types.cc format.cc header_parser.cc
+          imatrix.cc index.cc
           layer_range.cc metadata.cc model_source.cc placement.cc
           reader.cc roles.cc serialize.cc split.cc tensor_type.cc value.cc writer.cc
   DEPS assay_base absl::flat_hash_map absl::flat_hash_set)
