@@ -8,8 +8,8 @@
 
 namespace assay {
 
-// Turns whole blocks of a tensor from one byte order to the other. It is an error for types whose
-// big-endian layout is not agreed on.
+// Turns whole blocks of a tensor from one byte order to the other, by reversing each number that
+// ggml's decoder loads as one word. It is an error for a type whose layout is unknown.
 absl::Status SwapByteOrder(const TensorInfo& tensor, std::span<std::byte> blocks);
 
 }  // namespace assay

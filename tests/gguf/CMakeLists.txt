@@ -1,3 +1,3 @@
 assay_test(gguf
-  SOURCES imatrix_test.cc metadata_test.cc random_model.cc reader_test.cc vectors_test.cc writer_test.cc
+  SOURCES byte_order_test.cc imatrix_test.cc metadata_test.cc random_model.cc reader_test.cc vectors_test.cc writer_test.cc
   DEPS assay_decode assay_gguf)
