@@ -21,6 +21,7 @@ add_subdirectory(pipeline)
 add_subdirectory(runtime)
 add_subdirectory(convert)
 add_subdirectory(inspect)
+add_subdirectory(edit)
 add_subdirectory(verify)
 add_subdirectory(quantize)
 

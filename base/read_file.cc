@@ -5,6 +5,7 @@
 #include <array>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "base/file_descriptor.h"
 #include "base/text.h"
 
@@ -34,6 +35,11 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, int64_t limit)
   }
   if (absl::StartsWith(text, kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
+}
+
+absl::StatusOr<std::string> ReadLines(const std::string& path) {
+  ASSAY_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}});
 }
 
 }  // namespace assay

@@ -1,12 +1,18 @@
+# Apart, so that gguf-edit needs neither kernels nor libcurl.
+assay_library(checkpoint_files
+  SOURCES checkpoint_files.cc json_tree.cc vocabulary/chat_templates.cc
+  DEPS assay_gguf
+  PRIVATE_DEPS nlohmann_json::nlohmann_json)
+
 assay_library(convert
   SOURCES architectures/blueprint.cc architectures/config.cc architectures/decoder.cc
           architectures/gpt2.cc architectures/llama.cc architectures/qwen.cc architectures/rope.cc
           hub/http_client.cc hub/hub_files.cc hub/remote_file.cc hub/settings.cc
-          vocabulary/chat_templates.cc vocabulary/sentence_piece_model.cc vocabulary/text_steps.cc
+          vocabulary/sentence_piece_model.cc vocabulary/text_steps.cc
           vocabulary/token_table.cc vocabulary/tokenizer_json.cc vocabulary/tokenizer_metadata.cc
-          checkpoint.cc checkpoint_files.cc json_tree.cc match_weights.cc open_model.cc
+          checkpoint.cc match_weights.cc open_model.cc
           safetensors.cc transpose.cc weight.cc
-  DEPS assay_gguf
+  DEPS assay_checkpoint_files assay_gguf
   PRIVATE_DEPS assay_cli assay_decode assay_tokenizer CURL::libcurl nlohmann_json::nlohmann_json)
 
 assay_program(gguf-convert SOURCES main.cc DEPS assay_cli assay_convert assay_pipeline)

@@ -50,18 +50,6 @@ absl::StatusOr<FileLayout> LayOutFile(const Metadata& metadata, std::span<const 
   return file;
 }
 
-// Only the first part describes the model, but readers take each part's alignment from itself.
-Metadata PartMetadata(const Metadata& model, const SplitInfo& split) {
-  Metadata part;
-  if (split.index == 0) {
-    part = model;
-  } else if (const Value* alignment = model.Find("general.alignment")) {
-    part.Set("general.alignment", *alignment);
-  }
-  SetSplitKeys(split, part);
-  return part;
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,

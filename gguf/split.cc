@@ -31,11 +31,18 @@ absl::StatusOr<SplitInfo> ReadSplitInfo(const Metadata& metadata) {
   return split;
 }
 
-void SetSplitKeys(const SplitInfo& split, Metadata& metadata) {
+Metadata PartMetadata(const Metadata& model, const SplitInfo& split) {
+  Metadata part;
+  if (split.index == 0) {
+    part = model;
+  } else if (const Value* alignment = model.Find("general.alignment")) {
+    part.Set("general.alignment", *alignment);  // Readers take each part's from that part.
+  }
   // llama.cpp insists on these widths.
-  metadata.Set(kIndexKey, static_cast<uint16_t>(split.index));
-  metadata.Set(kCountKey, static_cast<uint16_t>(split.count));
-  metadata.Set(kTensorsKey, static_cast<int32_t>(split.tensors));
+  part.Set(kIndexKey, static_cast<uint16_t>(split.index));
+  part.Set(kCountKey, static_cast<uint16_t>(split.count));
+  part.Set(kTensorsKey, static_cast<int32_t>(split.tensors));
+  return part;
 }
 
 void RemoveSplitKeys(Metadata& metadata) {

@@ -20,9 +20,11 @@ struct SplitInfo {
 };
 
 absl::StatusOr<SplitInfo> ReadSplitInfo(const Metadata& metadata);
-void SetSplitKeys(const SplitInfo& split, Metadata& metadata);
 void RemoveSplitKeys(Metadata& metadata);
 bool IsSplitKey(absl::string_view key);
+
+// What one part of `model` holds. Only the first describes the model.
+Metadata PartMetadata(const Metadata& model, const SplitInfo& split);
 
 // The path of part `index` of a new set. `name` is "model", "model.gguf" or the first part's path.
 std::string NewPartPath(absl::string_view name, int64_t index, int64_t count);

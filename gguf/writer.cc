@@ -83,28 +83,37 @@ absl::Status GgufWriter::CheckRoom(std::span<const FileLayout> layouts) const {
 
 absl::Status GgufWriter::WriteRows(size_t tensor, int64_t first_row,
                                    std::span<const std::byte> rows) {
-  Slot& slot = slots_[tensor];
-  ASSAY_RETURN_IF_ERROR(ValidateRows(slot.tensor, first_row, rows.size()));
+  const TensorInfo& info = slots_[tensor].tensor;
+  ASSAY_RETURN_IF_ERROR(ValidateRows(info, first_row, rows.size()));
   std::vector<std::byte> swapped;
   if (big_endian_) {
     swapped.assign(rows.begin(), rows.end());
-    ASSAY_RETURN_IF_ERROR(SwapByteOrder(slot.tensor, swapped));
+    ASSAY_RETURN_IF_ERROR(SwapByteOrder(info, swapped));
     rows = swapped;
   }
-  const int64_t first = first_row * slot.tensor.row_bytes();
-  return Record(slot, first, std::ssize(rows),
-                files_[slot.file].WriteAt(slot.extent.offset + first, rows));
+  return WriteBytes(tensor, first_row * info.row_bytes(), rows);
+}
+
+absl::Status GgufWriter::WriteBytes(size_t tensor, int64_t first,
+                                    std::span<const std::byte> bytes) {
+  Slot& slot = slots_[tensor];
+  ASSAY_RETURN_IF_ERROR(CheckInside(slot, first, std::ssize(bytes)));
+  return Record(slot, first, std::ssize(bytes),
+                files_[slot.file].WriteAt(slot.extent.offset + first, bytes));
 }
 
 absl::Status GgufWriter::CopyBytes(size_t tensor, int64_t first, const MappedFile& from,
                                    int64_t offset, int64_t size) {
   Slot& slot = slots_[tensor];
-  if (first < 0 || size < 0 || size > slot.extent.bytes - first) {
-    return InvalidInput("%d bytes from byte %d are not inside tensor %s", size, first,
-                        slot.tensor.name);
-  }
+  ASSAY_RETURN_IF_ERROR(CheckInside(slot, first, size));
   return Record(slot, first, size,
                 files_[slot.file].CopyAt(slot.extent.offset + first, from, offset, size));
+}
+
+absl::Status GgufWriter::CheckInside(const Slot& slot, int64_t first, int64_t size) {
+  if (first >= 0 && size >= 0 && size <= slot.extent.bytes - first) return absl::OkStatus();
+  return InvalidInput("%d bytes from byte %d are not inside tensor %s", size, first,
+                      slot.tensor.name);
 }
 
 absl::Status GgufWriter::Record(Slot& slot, int64_t first, int64_t size,

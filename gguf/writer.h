@@ -39,8 +39,9 @@ class GgufWriter {
   // `rows` is a whole number of little-endian rows of tensors[tensor]. Thread-safe.
   absl::Status WriteRows(size_t tensor, int64_t first_row, std::span<const std::byte> rows);
 
-  // Takes `size` bytes as they are, from `offset` of another file to byte `first` of the tensor.
-  // Thread-safe.
+  // These take bytes as they are to be stored, for byte `first` of the tensor onwards. They are
+  // thread-safe.
+  absl::Status WriteBytes(size_t tensor, int64_t first, std::span<const std::byte> bytes);
   absl::Status CopyBytes(size_t tensor, int64_t first, const MappedFile& from, int64_t offset,
                          int64_t size);
 
@@ -58,6 +59,7 @@ class GgufWriter {
   GgufWriter() = default;
 
   absl::Status CheckRoom(std::span<const FileLayout> layouts) const;
+  static absl::Status CheckInside(const Slot& slot, int64_t first, int64_t size);
   absl::Status Record(Slot& slot, int64_t first, int64_t size, const absl::Status& outcome);
   static absl::Status CheckWrittenOnce(Slot& slot);
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "tests/support/files.h"
+#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {
@@ -60,6 +61,56 @@ TEST(OutputFile, RefusesHopelessTargetsAtOnce) {
   EXPECT_ERROR(OutputFile::Create(dir.Path(std::string(300, 'x')), {}), "too long");
   ASSERT_OK_AND_ASSIGN(OutputFile file, OutputFile::Create(dir.Path("out"), {}));
   EXPECT_ERROR(file.Resize(INT64_MAX), "no space");
+}
+
+std::vector<OutputFile> NewFiles(const TempDir& dir, const std::vector<bool>& force) {
+  std::vector<OutputFile> files;
+  for (const bool each : force) {
+    files.push_back(OutputFile::Create(dir.Path(absl::StrCat(files.size())), {each}).value());
+    EXPECT_OK(files.back().Append("new"));
+  }
+  return files;
+}
+
+TEST(OutputFile, ReplacesASetAsAWhole) {
+  const TempDir dir;
+  dir.Write("0", "old");
+  dir.Write("2", "old");
+  std::vector<OutputFile> files = NewFiles(dir, {true, true, true});
+  ASSERT_OK(OutputFile::PublishTogether(files));
+  ASSERT_THAT(dir.List(), ElementsAre("0", "1", "2"));
+  for (const std::string& name : dir.List()) EXPECT_EQ(Contents(dir.Path(name)), "new");
+}
+
+TEST(OutputFile, PutsASetBackIfOneFileCannotTakeItsName) {
+  const TempDir dir;
+  dir.Write("0", "old");
+  std::vector<OutputFile> files = NewFiles(dir, {true, true, false});
+  dir.Write("2", "theirs");
+  EXPECT_ERROR(OutputFile::PublishTogether(files), "already exists");
+  files.clear();
+  EXPECT_THAT(dir.List(), ElementsAre("0", "2"));
+  EXPECT_EQ(Contents(dir.Path("0")), "old");
+  EXPECT_EQ(Contents(dir.Path("2")), "theirs");
+}
+
+TEST(OutputFile, CopiesAnyRange) {
+  const TempDir dir;
+  Random random(1);
+  const std::vector<std::byte> bytes = random.Bytes(20'000);
+  const std::string text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  ASSERT_OK_AND_ASSIGN(const MappedFile from, MappedFile::Open(dir.Write("in", text)));
+  for (int trial = 0; trial < 50; ++trial) {
+    const int64_t to = random.Int(0, 9000);
+    const int64_t first = random.Int(0, 9000);
+    const int64_t size = random.Int(1, 9000);
+    const std::string path = dir.Path(absl::StrCat(trial));
+    ASSERT_OK_AND_ASSIGN(OutputFile file, OutputFile::Create(path, {}));
+    ASSERT_OK(file.CopyAt(to, from, first, size));
+    ASSERT_OK(file.Publish());
+    ASSERT_TRUE(Contents(path) == std::string(to, '\0') + text.substr(first, size));
+    EXPECT_ERROR(file.CopyAt(0, from, 19'000, 1001), "truncated");
+  }
 }
 
 void WriteThenDie(const std::string& path) {

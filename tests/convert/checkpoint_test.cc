@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "absl/strings/strip.h"
 #include "tests/convert/test_checkpoint.h"
 #include "tests/support/memory_source.h"
 #include "tests/support/random.h"
@@ -24,6 +25,24 @@ TEST(Checkpoint, WithoutATokenizerSaysSo) {
   EXPECT_THAT(model->notes(), ElementsAre(HasSubstr("no tokenizer")));
   EXPECT_THAT(model->files(),
               ElementsAre(folder.Path("config.json"), folder.Path("model.safetensors")));
+}
+
+TEST(Checkpoint, IsTheSameWithoutTheModelPrefix) {
+  const TestCheckpoint folder;
+  TestTensors full = LlamaTensors();
+  TestTensors bare;
+  for (auto& [name, tensor] : full) {
+    tensor.bytes = name.substr(name.size() > 32 ? name.size() - 32 : 0);  // Tells them apart.
+    tensor.bytes.resize(4 * tensor.shape[0] * (tensor.shape.size() == 2 ? tensor.shape[1] : 1));
+    bare[std::string(absl::StripPrefix(name, "model."))] = tensor;
+  }
+  const auto convert = [&](const TestTensors& tensors) {
+    folder.SetTensors(tensors);
+    EXPECT_OK(WriteGguf(*folder.Open().value(), folder.Path("out.gguf")));
+    return Contents(folder.Path("out.gguf"));
+  };
+  ASSERT_TRUE(bare.contains("embed_tokens.weight"));
+  EXPECT_TRUE(convert(bare) == convert(full));
 }
 
 TEST(Checkpoint, ListsEveryBadTensorAtOnce) {

@@ -1,0 +1,42 @@
+// An edit moves tensors as they are stored, so it works on any type and never changes a weight.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/output_file.h"
+#include "gguf/file_layout.h"
+#include "gguf/reader.h"
+
+namespace assay {
+
+// A tensor of an open model, which must outlive this.
+struct TensorRef {
+  const GgufReader* model = nullptr;
+  size_t index = 0;
+
+  const TensorInfo& info() const { return model->tensors()[index]; }
+  const GgufReader::Location& location() const { return model->location(index); }
+  const GgufReader::Part& part() const { return model->parts()[location().part]; }
+};
+
+// All that the output will hold.
+struct EditPlan {
+  Metadata metadata;
+  std::vector<TensorRef> tensors;
+  std::vector<size_t> part_tensors;  // As in Storage.
+  bool big_endian = false;
+};
+
+// The model as it is, in one file.
+EditPlan PlanCopy(const GgufReader& model);
+
+// Checks the whole plan, and gives a layout for each file.
+absl::StatusOr<std::vector<FileLayout>> LayOutEdit(const EditPlan& plan);
+
+// Writes the file, or the parts that are named after `path`.
+absl::Status WriteEdit(const EditPlan& plan, const std::string& path, const OutputOptions& options);
+
+}  // namespace assay
