@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -116,7 +117,7 @@ class OldFiles {
 }  // namespace
 
 void OutputFile::Unlink::operator()(const std::string* path) const {
-  unlink(path->c_str());
+  if (!keep) unlink(path->c_str());
   delete path;
 }
 
@@ -126,7 +127,7 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path,
   OutputFile file;
   file.path_ = path;
   file.force_ = options.force;
-  ASSAY_RETURN_IF_ERROR(file.OpenUnnamed());
+  ASSAY_RETURN_IF_ERROR(options.keep_as.empty() ? file.OpenUnnamed() : file.OpenKept(options));
   if (options.keep_permissions) ASSAY_RETURN_IF_ERROR(CopyPermissions(path, file.fd_));
   return file;
 }
@@ -144,6 +145,30 @@ absl::Status OutputFile::OpenUnnamed() {
   return absl::OkStatus();
 }
 
+absl::Status OutputFile::OpenKept(const OutputOptions& options) {
+  const std::string& kept = options.keep_as;
+  ASSAY_RETURN_IF_ERROR(CheckTarget(kept, {.force = true, .inputs = options.inputs}));
+  fd_ = FileDescriptor(open(kept.c_str(), O_CREAT | O_RDWR | O_NOFOLLOW | O_CLOEXEC, kMode));
+  if (!fd_.valid()) return FileError("create", kept);
+  const bool locked_out = flock(fd_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  // The last holder of the lock may have published the file since we opened it.
+  struct stat opened {
+  }, named{};
+  if (locked_out || fstat(fd_.get(), &opened) != 0 || stat(kept.c_str(), &named) != 0 ||
+      opened.st_ino != named.st_ino) {
+    return InvalidInput("another run is writing %s", kept);
+  }
+  if (opened.st_nlink > 1)
+    return InvalidInput("%s has another name too, so it cannot change", kept);
+  hidden_path_ = {new std::string(kept), Unlink{.keep = true}};
+  return absl::OkStatus();
+}
+
+int64_t OutputFile::UsedSpace() const {
+  struct stat info {};
+  return fstat(fd_.get(), &info) == 0 ? info.st_blocks * S_BLKSIZE : 0;
+}
+
 int64_t OutputFile::FreeSpace() const {
   struct statvfs disk {};
   // Some network file systems report no blocks at all.
@@ -159,7 +184,7 @@ int64_t OutputFile::SizeLimit() {
 }
 
 absl::Status OutputFile::Resize(int64_t size) {
-  if (const int64_t room = FreeSpace(); room < size) {
+  if (const int64_t room = FreeSpace(); room < size - UsedSpace()) {
     return InvalidInput("no space for %s: it needs %s, and the disk has %s free", path_,
                         FormatSize(size), FormatSize(room));
   }

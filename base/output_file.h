@@ -18,6 +18,9 @@ struct OutputOptions {
   bool force = false;               // Replace an existing file.
   std::vector<std::string> inputs;  // Never replaced, under any of their names.
   bool keep_permissions = false;    // Those of the file that is replaced, and its owner if allowed.
+  // If set, the unfinished file has this name and outlives a failure. One that is already there is
+  // taken over with its bytes, unless another process is writing it.
+  std::string keep_as;
 };
 
 // A file that gets its name only when it is whole. Until then it has none, so a kill leaves
@@ -32,6 +35,7 @@ class OutputFile {
   // In bytes. They are INT64_MAX where there is no limit, or none is known.
   int64_t FreeSpace() const;
   static int64_t SizeLimit();
+  int64_t UsedSpace() const;  // What the file has taken of the disk so far.
 
   // Sets the size, with zeros wherever nothing is written. Fails if the disk has no room for it.
   absl::Status Resize(int64_t size);
@@ -57,12 +61,14 @@ class OutputFile {
 
  private:
   struct Unlink {
+    bool keep;
     void operator()(const std::string* path) const;
   };
 
   OutputFile() = default;
 
   absl::Status OpenUnnamed();
+  absl::Status OpenKept(const OutputOptions& options);
   absl::Status Sync() const;
   bool LinkAs(const std::string& path) const;
   bool TakeName() const;

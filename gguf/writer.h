@@ -29,7 +29,8 @@ std::vector<std::string> GgufFilePaths(const std::string& path, const Storage& s
 class GgufWriter {
  public:
   // Tensors are stored in the order given, aligned as `general.alignment` says. The `split.*` keys
-  // of a set are added here.
+  // of a set are added here. With `keep_as`, each file is kept under that name and its number, and
+  // has no header until it is whole.
   static absl::StatusOr<std::unique_ptr<GgufWriter>> Create(const std::string& path,
                                                             const Metadata& metadata,
                                                             std::span<const TensorInfo> tensors,
@@ -45,6 +46,14 @@ class GgufWriter {
   absl::Status CopyBytes(size_t tensor, int64_t first, const MappedFile& from, int64_t offset,
                          int64_t size);
 
+  // With `keep_as`: reads what an earlier writer left in the place of a tensor's bytes, and counts
+  // such bytes as written. They are thread-safe.
+  absl::Status ReadLeftover(size_t tensor, int64_t first, std::span<std::byte> out) const;
+  absl::Status KeepLeftover(size_t tensor, int64_t first, int64_t size);
+
+  // Replaces the metadata with other that takes the same room, such as with hashes of the tensors.
+  absl::Status Amend(const Metadata& metadata);
+
   // Publishes all files together, if every byte was written exactly once.
   absl::Status Finish();
 
@@ -53,19 +62,22 @@ class GgufWriter {
     TensorInfo tensor;
     size_t file = 0;
     FileLayout::Extent extent;
-    std::vector<std::pair<int64_t, int64_t>> written;  // First bytes and their counts.
+    std::vector<std::pair<int64_t, int64_t>> written;  // Sorted first bytes, and their counts.
   };
 
   GgufWriter() = default;
 
-  absl::Status CheckRoom(std::span<const FileLayout> layouts) const;
+  absl::Status CheckRoom() const;
   static absl::Status CheckInside(const Slot& slot, int64_t first, int64_t size);
   absl::Status Record(Slot& slot, int64_t first, int64_t size, const absl::Status& outcome);
-  static absl::Status CheckWrittenOnce(Slot& slot);
+  static absl::Status CheckWrittenOnce(const Slot& slot);
+  absl::Status ClearPadding(size_t file);
 
   std::vector<OutputFile> files_;
   std::vector<Slot> slots_;
-  bool big_endian_ = false;
+  std::vector<MappedFile> leftovers_;  // With `keep_as`, the same files again.
+  std::vector<FileLayout> layouts_;
+  Storage storage_;
   std::mutex written_mutex_;
 };
 
