@@ -28,7 +28,7 @@ struct Product {
 
 constexpr int kMaxMatVecProducts = 3;
 
-bool FitsMatVec(const Queue& queue, const ProjectionInput& input, TensorType type);
+bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product);
 
 // For a few tokens. The products have separate outputs, and are all float or all quantized.
 void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Product> products);

@@ -34,9 +34,8 @@ struct Route {
 };
 
 Route RouteOf(const Queue& queue, const ProjectionInput& input, const Product& product) {
-  const TensorType type = product.first.matrix.type;
-  const Family family = FormOf(type).family;
-  if (!FitsMatVec(queue, input, type)) return {false, family};
+  const Family family = FormOf(product.first.matrix.type).family;
+  if (!FitsMatVec(queue, input, product)) return {false, family};
   // One kernel serves both quantized families.
   return {true, family == Family::kFloat ? family : Family::kSuperBlock};
 }

@@ -25,7 +25,6 @@ class Quarter {
   // These two describe what Levels() gives.
   static constexpr int kZero = Block::kForm.LookedUp().zero;
   static constexpr int kLevelBits = Block::kForm.LookedUp().level_bits;
-  static constexpr int kGroupSize = Block::kForm.group_size();
   static constexpr int kScaleBits = Block::kForm.scale_bits;
   static constexpr int kSubs = kQuarter / Block::kForm.sub_size;
   static constexpr int kLevelWords = kQuarter / 4;
@@ -51,6 +50,14 @@ class Quarter {
   ASSAY_DEVICE void Load(const std::byte* unit, int lane) {
     ForEachRun(lane, [&](auto count, int offset, uint32_t* words) {
       LoadOnce<decltype(count)::value>(unit + offset, words);
+    });
+  }
+
+  // From a copy of the unit in shared memory.
+  ASSAY_DEVICE void LoadCopy(const std::byte* unit, int lane) {
+    ForEachRun(lane, [&](auto count, int offset, uint32_t* words) {
+      constexpr int kBytes = 4 * decltype(count)::value;
+      memcpy(words, __builtin_assume_aligned(unit + offset, kBytes), kBytes);
     });
   }
 

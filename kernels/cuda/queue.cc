@@ -35,7 +35,8 @@ void Queue::Prepare(const void* kernel) {
   overlap_ = attributes.ptxVersion >= 90;
   Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_limit_ - static_cast<int>(attributes.sharedSizeBytes)));
-  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike.
+  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike. With
+  // room for two matrix-vector blocks, decoding on an H100 is a sixth slower.
   constexpr int kSharedPercent = 55;
   Check(
       cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kSharedPercent));

@@ -62,43 +62,52 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, int token, std::byte
   const auto load = [&](const float* from, int span) {
     return LoadRun<kWholeRuns>(from, length, span);
   };
-  Run run = load(row, warp);
-
-  RowStatistics statistics;
-  if (norm.weight != nullptr) {
-    auto* sums = reinterpret_cast<float*>(span_sums);
-    statistics = MeasureRow(norm, length, [&](auto step) {
-#pragma unroll 1
-      for (int span = warp; span < spans; span += warps) {
-        if (spans > warps) run = load(row, span);
-        const float sum = SumSpan(run, LiveInRun(length, span), step);
-        if (Lane() == 0) sums[span] = sum;
-      }
-      __syncthreads();
-      float total = 0;
-#pragma unroll 8
-      for (int span = 0; span < spans; ++span) total += sums[span];
-      sums += spans;  // A second sum has its own room, which saves a barrier.
-      return total;
-    });
-    if (!statistics.finite()) Raise(input.fault);
-    if (spans > warps) run = load(row, warp);
-  }
-
-#pragma unroll 1
-  for (int span = warp; span < spans; span += warps) {
-    if (norm.weight != nullptr) {
-      const Run weight = load(norm.weight, span);
-      const int biases = norm.bias != nullptr ? LiveInRun(length, span) : 0;
+  // Each wait for memory is on the path from one kernel to the next, so loads start together.
+  constexpr int kInFlight = 2;
+  Run runs[kInFlight];
+  const auto load_runs = [&](int first) {
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        const float bias = i < biases ? norm.bias[span * kSpan + Lane() * kRun + i] : 0;
-        run.values[i] = statistics.Normalize(run.values[i], weight.values[i], bias);
+    for (int i = 0; i < kInFlight; ++i) runs[i] = load(row, first + i * warps);
+  };
+  load_runs(warp);
+  if (norm.weight == nullptr) {
+#pragma unroll 1
+    for (int first = warp; first < spans; load_runs(first += kInFlight * warps)) {
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (first + i * warps < spans) visit(first + i * warps, runs[i]);
       }
     }
-    const Run next = load(row, span + warps);
+    return;
+  }
+
+  // A row under a norm seldom has more spans than the block has warps.
+  Run weight = load(norm.weight, warp);
+  const auto run_of = [&](int span) { return span == warp ? runs[0] : load(row, span); };
+  auto* sums = reinterpret_cast<float*>(span_sums);
+  const RowStatistics statistics = MeasureRow(norm, length, [&](auto step) {
+#pragma unroll 1
+    for (int span = warp; span < spans; span += warps) {
+      const float sum = SumSpan(run_of(span), LiveInRun(length, span), step);
+      if (Lane() == 0) sums[span] = sum;
+    }
+    __syncthreads();
+    float total = 0;
+#pragma unroll 8
+    for (int span = 0; span < spans; ++span) total += sums[span];
+    sums += spans;  // A second sum has its own room, which saves a barrier.
+    return total;
+  });
+  if (!statistics.finite()) Raise(input.fault);
+#pragma unroll 1
+  for (int span = warp; span < spans; weight = load(norm.weight, span += warps)) {
+    Run run = run_of(span);
+    const Run bias = norm.bias != nullptr ? load(norm.bias, span) : Run{};
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      run.values[i] = statistics.Normalize(run.values[i], weight.values[i], bias.values[i]);
+    }
     visit(span, run);
-    run = next;
   }
 }
 

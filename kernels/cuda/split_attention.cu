@@ -246,7 +246,6 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
     SplitAttentionKernel(const __grid_constant__ SplitArguments arguments) {
   constexpr int kSize = Tile::kSize;
   auto& shared = *reinterpret_cast<Shared<kSize>*>(DynamicShared());
-  LetNextKernelStart();
   const AttentionOp& op = arguments.op;
   const int token = blockIdx.z;
   const int group = op.heads / op.shape.kv_heads;
@@ -266,6 +265,7 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
   prefetch(split.Start(blockIdx.x), split.End(blockIdx.x));
   prefetch(split.Start(blockIdx.x) + 1, split.End(blockIdx.x));
   AwaitEarlierKernels();
+  LetNextKernelStart();
 
   const bool appends = op.tokens == 1 && (parts - 1) % gridDim.x == blockIdx.x;
 #pragma unroll 1
