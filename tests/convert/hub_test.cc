@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "convert/hub/hub_files.h"
-#include "tests/convert/loopback_server.h"
 #include "tests/convert/test_checkpoint.h"
+#include "tests/support/loopback_server.h"
 #include "tests/support/run_tool.h"
 #include "tests/support/status_matchers.h"
 
@@ -26,11 +26,6 @@ using ::testing::Not;
 using ::testing::StartsWith;
 
 constexpr char kCommit[] = "0123456789abcdef0123456789abcdef01234567";
-
-std::string Response(int status, const std::string& headers, const std::string& body = "") {
-  return absl::StrFormat("HTTP/1.1 %d X\r\nConnection: close\r\nContent-Length: %d\r\n%s\r\n%s",
-                         status, body.size(), headers, body);
-}
 
 // Like the real Hub, it redirects small files within itself, and large ones to another server.
 class Hub : public testing::Test {

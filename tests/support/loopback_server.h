@@ -10,6 +10,9 @@
 
 namespace assay {
 
+// All the bytes of one. Each of `headers` ends in CRLF.
+std::string Response(int status, const std::string& headers, const std::string& body = "");
+
 // An HTTP server on a free port of 127.0.0.1, with one request to a connection.
 class LoopbackServer {
  public:

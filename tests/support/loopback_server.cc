@@ -1,4 +1,4 @@
-#include "tests/convert/loopback_server.h"
+#include "tests/support/loopback_server.h"
 
 #include <gtest/gtest.h>
 #include <netinet/in.h>
@@ -8,6 +8,11 @@
 #include <utility>
 
 namespace assay {
+
+std::string Response(int status, const std::string& headers, const std::string& body) {
+  return absl::StrFormat("HTTP/1.1 %d X\r\nConnection: close\r\nContent-Length: %d\r\n%s\r\n%s",
+                         status, body.size(), headers, body);
+}
 
 LoopbackServer::LoopbackServer(Handler handler)
     : handler_(std::move(handler)), listener_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
