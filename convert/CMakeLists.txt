@@ -7,7 +7,7 @@ assay_library(checkpoint_files
 assay_library(convert
   SOURCES architectures/blueprint.cc architectures/config.cc architectures/decoder.cc
           architectures/gpt2.cc architectures/llama.cc architectures/qwen.cc architectures/rope.cc
-          hub/http_client.cc hub/hub_files.cc hub/remote_file.cc hub/settings.cc
+          hub/http_client.cc hub/hub_files.cc hub/remote_file.cc hub/remote_gguf.cc hub/settings.cc
           vocabulary/sentence_piece_model.cc vocabulary/text_steps.cc
           vocabulary/token_table.cc vocabulary/tokenizer_json.cc vocabulary/tokenizer_metadata.cc
           checkpoint.cc match_weights.cc open_model.cc

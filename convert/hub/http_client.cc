@@ -76,7 +76,8 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
 
   const bool is_head = request.on_body == nullptr;
   const CurlLong seconds = is_head ? settings_.lookup_seconds : settings_.download_seconds;
-  const std::string range = absl::StrCat(request.first_byte, "-");
+  const std::string range = absl::StrCat(
+      request.first_byte, "-", request.end_byte > 0 ? absl::StrCat(request.end_byte - 1) : "");
   Transfer transfer = {curl, request};
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "assay");
@@ -91,7 +92,7 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
-  if (request.first_byte > 0) curl_easy_setopt(curl, CURLOPT_RANGE, range.c_str());
+  if (range != "0-") curl_easy_setopt(curl, CURLOPT_RANGE, range.c_str());
   if (!settings_.certificates.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.certificates.c_str());
   }

@@ -28,6 +28,7 @@ struct HttpRequest {
   std::function<absl::Status(const HttpResponse&, absl::string_view)> on_body;
   // Sees each redirect, and stops there by returning false.
   std::function<bool(const HttpResponse&)> on_redirect;
+  int64_t end_byte = 0;  // The first that is not wanted. Zero stands for the file's end.
 };
 
 // Sends the token to the Hub's endpoint, and to no other place that it is redirected to.

@@ -19,24 +19,6 @@
 namespace assay {
 namespace {
 
-constexpr int kMaxStalls = 4;  // Attempts in a row that bring the file no further.
-constexpr auto kFirstPause = std::chrono::milliseconds(100);
-
-absl::Status Refusal(const HttpResponse& response, const std::string& url) {
-  const std::string answer = absl::StrFormat("%s answers %d", url, response.status);
-  if (response.status >= 500 || response.status == 408 || response.status == 429) {
-    return Unavailable("%s; try again later", answer);
-  }
-  if (response.Header("x-error-code") == "RevisionNotFound") {
-    return InvalidInput("%s: there is no such revision", answer);
-  }
-  if (response.status != 401 && response.status != 403 && response.status != 404) {
-    return InvalidInput("%s", answer);
-  }
-  return InvalidInput("%s: check the name; a private or gated model needs access and HF_TOKEN",
-                      answer);
-}
-
 bool IsEtag(absl::string_view text) {
   return !text.empty() && text.size() <= 128 &&
          std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '-'; });
@@ -117,6 +99,29 @@ absl::Status FetchRest(HttpClient& client, const RemoteFile& file, PartialFile& 
 
 }  // namespace
 
+absl::Status Refusal(const HttpResponse& response, const std::string& url) {
+  const std::string answer = absl::StrFormat("%s answers %d", url, response.status);
+  if (response.status >= 500 || response.status == 408 || response.status == 429) {
+    return Unavailable("%s; try again later", answer);
+  }
+  if (response.Header("x-error-code") == "RevisionNotFound") {
+    return InvalidInput("%s: there is no such revision", answer);
+  }
+  if (response.status != 401 && response.status != 403 && response.status != 404) {
+    return InvalidInput("%s", answer);
+  }
+  return InvalidInput("%s: check the name; a private or gated model needs access and HF_TOKEN",
+                      answer);
+}
+
+bool Retries::PauseAfter(const absl::Status& failure) {
+  constexpr int kMaxStalls = 4;
+  constexpr auto kFirstPause = std::chrono::milliseconds(100);
+  if (!absl::IsUnavailable(failure) || ++stalls_ >= kMaxStalls) return false;
+  std::this_thread::sleep_for(kFirstPause * (stalls_ * stalls_));
+  return true;
+}
+
 bool IsCommitHash(absl::string_view text) {
   return text.size() == 40 && std::ranges::all_of(text, absl::ascii_isxdigit);
 }
@@ -161,18 +166,17 @@ absl::Status Download(HttpClient& client, const RemoteFile& file, const std::str
   int64_t furthest = partial.done();
   std::optional<ProgressBar> bar;
   if (!label.empty()) bar.emplace(label, file.size - furthest);
-  int stalls = 0;
+  Retries retries;
   const auto on_bytes = [&] {
     if (partial.done() <= furthest) return;
     if (bar) bar->Advance(partial.done() - furthest);
     furthest = partial.done();
-    stalls = 0;
+    retries.Reset();
   };
   while (partial.done() < file.size) {
     absl::Status status = FetchRest(client, file, partial, on_bytes);
     if (status.ok()) break;
-    if (!absl::IsUnavailable(status) || ++stalls >= kMaxStalls) return status;
-    std::this_thread::sleep_for(kFirstPause * (stalls * stalls));
+    if (!retries.PauseAfter(status)) return status;
   }
   return partial.Publish(path);
 }

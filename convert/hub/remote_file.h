@@ -18,6 +18,20 @@ struct RemoteFile {
   int64_t size = 0;
 };
 
+// The error that a response without success stands for.
+absl::Status Refusal(const HttpResponse& response, const std::string& url);
+
+// Counts the attempts in a row that bring a transfer no further.
+class Retries {
+ public:
+  // Waits before the next attempt. False if there is to be none.
+  bool PauseAfter(const absl::Status& failure);
+  void Reset() { stalls_ = 0; }
+
+ private:
+  int stalls_ = 0;
+};
+
 bool IsCommitHash(absl::string_view text);
 
 // A Hub that is down or busy is kUnavailable.

@@ -1,0 +1,159 @@
+#include "convert/hub/remote_gguf.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "convert/checkpoint_files.h"
+#include "convert/hub/remote_file.h"
+#include "gguf/format.h"
+
+namespace assay {
+namespace {
+
+constexpr char kHubPrefix[] = "hf:";
+
+// Asks for ever longer ranges until the header parses. A server that ignores ranges sends the whole
+// file, and is cut off at that point.
+class HeaderFetch {
+ public:
+  HeaderFetch(HttpClient& client, std::string url, std::string shown)
+      : client_(client), url_(std::move(url)), shown_(std::move(shown)) {}
+
+  absl::StatusOr<Header> Run() {
+    Retries retries;
+    while (!result_) {
+      const size_t before = bytes_.size();
+      const absl::Status status = FetchMore();
+      if (result_) break;
+      if (bytes_.size() > furthest_) retries.Reset();
+      furthest_ = std::max(furthest_, bytes_.size());
+      if (!status.ok()) {
+        if (!retries.PauseAfter(status)) return status;
+      } else if (bytes_.size() <= before) {
+        return Unavailable("%s sends nothing from byte %d", shown_, before);
+      }
+    }
+    ASSAY_RETURN_IF_ERROR(WithContext(result_->status(), shown_));
+    if (!size_) return Unavailable("%s does not tell its size; download it first", shown_);
+    return *std::move(result_);
+  }
+
+ private:
+  absl::Status FetchMore() {
+    bool started = false;
+    const auto on_body = [&](const HttpResponse& response, absl::string_view bytes) {
+      if (!std::exchange(started, true)) ASSAY_RETURN_IF_ERROR(Begin(response));
+      bytes_.append(bytes.data(), bytes.size());
+      if (std::ssize(bytes_) >= std::min(wanted_, size_.value_or(wanted_))) Parse();
+      // A range is read to its end, which keeps the connection open for the next part.
+      return result_ && std::ssize(bytes_) > asked_ ? absl::CancelledError() : absl::OkStatus();
+    };
+    asked_ = wanted_;
+    ASSAY_ASSIGN_OR_RETURN(const HttpResponse response,
+                           client_.Send({.url = url_,
+                                         .first_byte = std::ssize(bytes_),
+                                         .on_body = on_body,
+                                         .end_byte = asked_}));
+    if (response.status == 404) return absl::NotFoundError(Refusal(response, shown_).message());
+    // No range of an empty file can be given.
+    if (response.status == 200 || (response.status == 416 && bytes_.empty())) {
+      if (!started) bytes_.clear();
+      size_ = std::ssize(bytes_);
+      Parse();
+    } else if (response.status != 206) {
+      return Refusal(response, shown_);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Begin(const HttpResponse& response) {
+    const std::string range = response.Header("content-range");
+    const std::string size_text = response.status == 200 ? response.Header("content-length")
+                                                         : range.substr(range.rfind('/') + 1);
+    int64_t number = 0;
+    const bool sized =
+        absl::SimpleAtoi(size_text, &number) && number >= 0 && number <= kMaxFileBytes;
+    const std::optional<int64_t> size = sized ? std::optional(number) : std::nullopt;
+    if (response.status == 200) {
+      bytes_.clear();
+    } else if (!range.starts_with(absl::StrCat("bytes ", bytes_.size(), "-"))) {
+      return Unavailable("%s answers with the wrong part of the file", shown_);
+    } else if (!bytes_.empty() && (size != size_ || response.Header("etag") != etag_)) {
+      bytes_.clear();
+      return Unavailable("%s changed while it was read", shown_);
+    }
+    size_ = size;
+    etag_ = response.Header("etag");
+    return absl::OkStatus();
+  }
+
+  void Parse() {
+    constexpr int64_t kLongHeader = 4 << 20;
+    if (result_) return;
+    const int64_t size = size_.value_or(kMaxFileBytes);
+    absl::StatusOr<Header> header = ParseHeader(absl::string_view(bytes_).substr(0, size), size);
+    if (!absl::IsOutOfRange(header.status())) result_ = std::move(header);
+    wanted_ = std::ssize(bytes_) * (std::ssize(bytes_) < kLongHeader ? 4 : 2);
+  }
+
+  HttpClient& client_;
+  const std::string url_;
+  const std::string shown_;
+  std::string bytes_;
+  size_t furthest_ = 0;
+  int64_t wanted_ = 1 << 16;  // Before the next attempt to parse.
+  int64_t asked_ = 0;
+  std::optional<int64_t> size_;
+  std::string etag_;
+  std::optional<absl::StatusOr<Header>> result_;
+};
+
+absl::StatusOr<std::string> HubUrl(absl::string_view name, const HubSettings& settings) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(name, absl::MaxSplits('/', 2));
+  if (parts.size() < 3 || !IsContainedPath(name)) {
+    return InvalidInput("expected hf:owner/name/file.gguf or hf:owner/name@revision/file.gguf");
+  }
+  if (settings.offline) return Unavailable("cannot ask the Hub, because HF_HUB_OFFLINE is set");
+  const std::pair<std::string, std::string> repository =
+      absl::StrSplit(parts[1], absl::MaxSplits('@', 1));
+  return absl::StrCat(settings.endpoint, "/", EscapeForUrl(parts[0]), "/",
+                      EscapeForUrl(repository.first), "/resolve/",
+                      repository.second.empty() ? "main" : EscapeForUrl(repository.second), "/",
+                      EscapeForUrl(parts[2], "/"));
+}
+
+// People copy the address of a file's page on the Hub, which has "blob" after the repository.
+std::string WithoutBlobPage(std::string url, const HubSettings& settings) {
+  if (!url.starts_with(settings.endpoint + "/")) return url;
+  const size_t name = url.find('/', settings.endpoint.size() + 1);
+  const size_t kind = name == url.npos ? name : url.find('/', name + 1);
+  if (kind != url.npos && url.compare(kind, 6, "/blob/") == 0) url.replace(kind, 6, "/resolve/");
+  return url;
+}
+
+}  // namespace
+
+bool IsRemoteName(const std::string& name) {
+  return name.starts_with(kHubPrefix) || name.starts_with("http://") ||
+         name.starts_with("https://");
+}
+
+absl::StatusOr<GgufIndex> ReadRemoteIndex(const std::string& name, SplitParts parts,
+                                          const HubSettings& settings) {
+  const bool on_hub = name.starts_with(kHubPrefix);
+  const std::string path = on_hub ? name : name.substr(0, name.find_first_of("?#"));
+  HttpClient client(settings);
+  return GgufIndex::Read(path, parts, [&](const std::string& part) -> absl::StatusOr<Header> {
+    std::string url = WithoutBlobPage(part, settings) + name.substr(path.size());
+    if (on_hub) {
+      ASSAY_ASSIGN_OR_RETURN(url, HubUrl(part.substr(std::size(kHubPrefix) - 1), settings));
+    }
+    return HeaderFetch(client, url, part).Run();
+  });
+}
+
+}  // namespace assay
