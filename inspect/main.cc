@@ -1,98 +1,85 @@
 #include "base/cli.h"
-#include "base/output_file.h"
-#include "gguf/reader.h"
-#include "inspect/dump.h"
-#include "inspect/report.h"
+#include "inspect/commands.h"
+#include "inspect/hash/command.h"
 
-namespace assay {
+namespace assay::inspect {
 namespace {
 
-struct Arguments {
-  std::string file;
-  bool part = false;
+constexpr char kFileHelp[] = "A GGUF file or any part of a split set";
+constexpr char kAnyFileHelp[] =
+    "A GGUF file, any part of a split set, a URL or hf:owner/name/file.gguf";
+constexpr char kPartHelp[] = "Read this part of a split set alone";
 
-  ReportSections sections;
-  std::string key;
-  bool json = false;
-
-  std::string tensor;
-  std::string out;
-  int first_row = 0;
-  int rows = 0;
-  bool force = false;
-};
-
-absl::StatusOr<std::unique_ptr<GgufReader>> OpenFile(const Arguments& arguments) {
-  if (arguments.file.empty()) return InvalidInput("FILE is required; see gguf-inspect --help");
-  return arguments.part ? GgufReader::OpenPart(arguments.file) : GgufReader::Open(arguments.file);
-}
-
-absl::Status Describe(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto model, OpenFile(arguments));
-  if (!arguments.key.empty()) {
-    const Value* value = model->metadata().Find(arguments.key);
-    if (value == nullptr) return InvalidInput("%s has no key %s", arguments.file, arguments.key);
-    PrintResult(arguments.json ? JsonOfValue(*value) : TextOfValue(*value));
-    return absl::OkStatus();
-  }
-  ReportSections sections = arguments.sections;
-  if (!sections.summary && !sections.metadata && !sections.tensors) sections = {true, true, true};
-  PrintResult(arguments.json ? JsonReport(*model, sections) : TextReport(*model, sections));
-  return absl::OkStatus();
-}
-
-absl::Status Dump(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto model, OpenFile(arguments));
-  const std::optional<size_t> tensor = model->FindTensor(arguments.tensor);
-  if (!tensor) {
-    return InvalidInput("%s has no tensor %s; `gguf-inspect FILE --tensors` lists them",
-                        arguments.file, arguments.tensor);
-  }
-  DumpRequest request = {*tensor, DumpFormat::kText, arguments.first_row, arguments.rows};
-  if (arguments.out.empty()) {
-    return DumpTensor(*model, request, [](absl::string_view text) {
-      PrintResult(text);
-      return absl::OkStatus();
-    });
-  }
-  ASSAY_ASSIGN_OR_RETURN(request.format, DumpFormatOf(arguments.out));
-  ASSAY_ASSIGN_OR_RETURN(OutputFile out,
-                         OutputFile::Create(arguments.out, {arguments.force, model->files()}));
-  ASSAY_RETURN_IF_ERROR(
-      DumpTensor(*model, request, [&](absl::string_view bytes) { return out.Append(bytes); }));
-  return out.Publish();
-}
-
-int Main(int argc, const char* const* argv) {
-  const std::string file_help = "A GGUF file, or any part of a split set";
-  const std::string part_help = "Read this part of a split set alone";
-  Arguments arguments;
-  Tool tool("gguf-inspect", "Shows what a GGUF file holds.");
-  tool.Add("FILE", &arguments.file, file_help);
+void AddDescribe(Tool& tool, Arguments& arguments) {
+  tool.Add("FILE", &arguments.file, kAnyFileHelp);
   tool.Add("--key", &arguments.key, "Show one metadata value, in full")
       .ValueName("KEY")
       .Excludes(tool.AddFlag("--summary", &arguments.sections.summary, "Show the summary"))
       .Excludes(tool.AddFlag("--metadata", &arguments.sections.metadata, "Show the metadata"))
       .Excludes(tool.AddFlag("--tensors", &arguments.sections.tensors, "Show the tensors"));
-  tool.AddFlag("--part", &arguments.part, part_help);
+  tool.AddFlag("--part", &arguments.part, kPartHelp);
   tool.AddJson(&arguments.json);
   tool.SetFooter("With no section named, all three are shown.");
-  tool.OnRun([&] { return Describe(arguments); });
+  tool.OnRun([&] { return RunDescribe(arguments); });
+}
 
-  Command dump = tool.AddSubcommand("dump", "Decode a tensor to float32 values");
-  dump.Add("FILE", &arguments.file, file_help).Required();
+void AddSubcommands(Tool& tool, Arguments& arguments) {
+  const auto add = [&](const char* name, const char* help, absl::Status (*run)(const Arguments&),
+                       const char* file_help = kAnyFileHelp, const char* file_name = "FILE") {
+    Command command = tool.AddSubcommand(name, help);
+    command.Add(file_name, &arguments.file, file_help).Required();
+    command.AddFlag("--part", &arguments.part, kPartHelp);
+    if (run != RunReport) command.AddJson(&arguments.json);
+    command.OnRun([&arguments, run] { return run(arguments); });
+    return command;
+  };
+  add("layout", "Show what each byte is for, padding included", RunLayout);
+  add("bits", "Show the bits per weight of each role and layer", RunBits);
+  add("memory", "Show the memory that the weights and the cache need", RunMemory)
+      .Add("-c,--ctx,--context", &arguments.context, "Tokens (default: the model's longest)", 1);
+
+  Command dump = add("dump", "Decode a tensor, or unpack one block", RunDump, kFileHelp);
   dump.Add("TENSOR", &arguments.tensor, "The tensor's name").Required();
-  dump.Add("--out", &arguments.out, "X.f32, X.npy or X.txt (default: text on standard output)")
-      .ValueName("FILE");
+  const Option out =
+      dump.Add("--out", &arguments.out, "X.f32, X.npy or X.txt (default: text on standard output)")
+          .ValueName("FILE");
   dump.Add("--first-row", &arguments.first_row, "Start at this row, counting from 0");
-  dump.Add("--rows", &arguments.rows, "Stop after this many rows", 1);
-  dump.AddFlag("--part", &arguments.part, part_help);
+  const Option rows = dump.Add("--rows", &arguments.rows, "Stop after this many rows", 1);
+  dump.Add("--block", &arguments.block, "Show this block's scales and codes, counting from 0")
+      .Excludes(out)
+      .Excludes(rows);
   dump.AddForce(&arguments.force);
-  dump.OnRun([&] { return Dump(arguments); });
-  return tool.Main(argc, argv);
+
+  Command stats = add("stats", "Show the range and spread of each tensor", RunStats, kFileHelp);
+  stats.Add("TENSORS", &arguments.tensor, "A name or a regular expression (default: all)");
+  stats.AddThreads(&arguments.threads);
+
+  Command check = add("check", "Look for damage, missing parts and doubtful tokenizers", RunCheck);
+  check.AddFlag("--strict", &arguments.strict, "Exit with 1 for warnings too");
+  check.AddThreads(&arguments.threads);
+
+  Command diff = add("diff", "Compare metadata and tensors", RunDiff, "The reference", "A");
+  diff.Add("B", &arguments.other, "The model whose errors are measured").Required();
+  diff.AddFlag("--exit-code", &arguments.strict, "Exit with 1 if they differ");
+  diff.AddThreads(&arguments.threads);
+
+  AddHashCommand(tool);
+
+  Command report = add("report", "Write a page with a map of types and errors", RunReport);
+  report.Add("OUT", &arguments.out, "The HTML file to write").Required();
+  report.Add("--reference", &arguments.other, "The GGUF model to measure errors against")
+      .ValueName("FILE");
+  report.AddThreads(&arguments.threads);
+  report.AddForce(&arguments.force);
 }
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::inspect
 
-int main(int argc, char** argv) { return assay::Main(argc, argv); }
+int main(int argc, char** argv) {
+  assay::inspect::Arguments arguments;
+  assay::Tool tool("gguf-inspect", "Shows what a GGUF file holds.");
+  assay::inspect::AddDescribe(tool, arguments);
+  assay::inspect::AddSubcommands(tool, arguments);
+  return tool.Main(argc, argv);
+}

@@ -1,36 +1,36 @@
 #include "inspect/summary.h"
 
 #include <algorithm>
-#include <map>
 
 namespace assay {
-namespace {
 
-void Count(const TensorInfo& tensor, TensorTotals& totals) {
-  ++totals.tensors;
+void TensorTotals::Add(const GgufIndex& model, size_t tensor) {
+  ++tensors;
   // The file's size does not bound the shapes of unknown types.
-  totals.weights += std::min(tensor.elements(), INT64_MAX - totals.weights);
-  if (FindType(tensor.type) != nullptr) {
-    totals.bytes += tensor.bytes();
-  } else {
-    totals.sized = false;
-  }
+  weights += std::min(model.tensors()[tensor].elements(), INT64_MAX - weights);
+  bytes += model.location(tensor).bytes;
+  sized &= model.location(tensor).exact;
 }
 
-}  // namespace
-
-Summary Summarize(const GgufReader& model) {
-  Summary summary;
-  for (const GgufReader::Part& part : model.parts()) summary.file_bytes += part.size;
-  std::map<TensorType, TensorTotals> by_type;
-  for (const TensorInfo& tensor : model.tensors()) {
-    Count(tensor, summary.totals);
-    Count(tensor, by_type[tensor.type]);
-  }
-  for (const auto& [type, totals] : by_type) summary.types.push_back({type, totals});
-  std::stable_sort(summary.types.begin(), summary.types.end(), [](const auto& a, const auto& b) {
+std::vector<Summary::OfType> ByWeights(const std::map<TensorType, TensorTotals>& types) {
+  std::vector<Summary::OfType> sorted;
+  sorted.reserve(types.size());
+  for (const auto& [type, totals] : types) sorted.push_back({type, totals});
+  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
     return a.totals.weights > b.totals.weights;
   });
+  return sorted;
+}
+
+Summary Summarize(const GgufIndex& model) {
+  Summary summary;
+  for (const GgufIndex::Part& part : model.parts()) summary.file_bytes += part.size;
+  std::map<TensorType, TensorTotals> by_type;
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    summary.totals.Add(model, i);
+    by_type[model.tensors()[i].type].Add(model, i);
+  }
+  summary.types = ByWeights(by_type);
   return summary;
 }
 

@@ -2,6 +2,9 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_replace.h"
+#include "gguf/format.h"
+#include "gguf/serialize.h"
 #include "tests/gguf/random_model.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
@@ -53,6 +56,12 @@ TEST(GgufReader, SaysWhatAWrongFileIs) {
       {"version https://git-lfs.github.com/spec/v1\n", "LFS"},
       {"PK\x03\x04", "PyTorch"},
       {std::string("<\0\0\0\0\0\0\0{\"a\"", 12), "safetensors"},
+      {"\x1f\x8b\x08", "gzip"},
+      {"BZh91AY", "bzip2"},
+      {"model.gguf" + std::string(247, '\0') + "ustar", "tar archive"},
+      {std::string("\xff\xfeG\0G\0U\0F\0", 10), "saved as text"},
+      {"HTTP/2 200\r\n\r\nGGUF", "HTTP response"},
+      {"../../blobs/0123", "without its target"},
       {"Entry not found", "starts with \"Entry not found\""},
       {std::string("GGUF\1\0\0\0", 8), "version 1"},
   };
@@ -60,6 +69,61 @@ TEST(GgufReader, SaysWhatAWrongFileIs) {
     EXPECT_ERROR(GgufReader::Open(dir.Write("file", contents)), cause);
   }
   EXPECT_ERROR(GgufReader::Open(dir.path()), "is a folder");
+}
+
+TEST(GgufReader, NamesAnAccidentThatBefellTheWholeFile) {
+  const TempDir dir;
+  Random random(5);
+  for (const char* text : {"one line", "two\nlines"}) {
+    MemorySource model;
+    model.mutable_metadata().Set("first", text);
+    model.mutable_metadata().Set("second", std::vector<std::string>(99, "token"));
+    model.AddF32("weights", {4096}, random.Normals(4096));
+    ASSERT_OK(WriteGguf(model, dir.Path("clean")));
+    const std::string clean = Contents(dir.Path("clean"));
+    EXPECT_ERROR(GgufReader::Open(dir.Write("crlf", absl::StrReplaceAll(clean, {{"\n", "\r\n"}}))),
+                 "copied as text");
+    std::string decoded;
+    for (const char c : clean) decoded += (c & 0x80) == 0 ? std::string(1, c) : "\xef\xbf\xbd";
+    EXPECT_ERROR(GgufReader::Open(dir.Write("utf8", decoded)), "saved as UTF-8");
+    EXPECT_ERROR(
+        GgufReader::Open(dir.Write("zeros", clean.substr(0, 300) + std::string(9000, '\0'))),
+        "unfinished download");
+    EXPECT_ERROR(GgufReader::Open(dir.Write("m.gguf.part1of2", clean.substr(0, 9000))),
+                 "join the pieces");
+  }
+}
+
+TEST(GgufReader, SizesAForksTypeOnlyWhereTheOffsetsAgree) {
+  const TempDir dir;
+  Random random(6);
+  // Three rows of IQ4_KS, each a 4-byte scale and two blocks of 136.
+  constexpr int64_t kBytes = 3 * (4 + 2 * 136);
+  const auto file = [&](std::vector<int64_t> offsets, int64_t data_bytes) {
+    const std::vector<TensorInfo> tensors = {{"a", TensorType{144}, {512, 3}},
+                                             {"b", TensorType{144}, {512, 3}}};
+    std::string bytes = SerializeHeader({}, tensors, offsets, /*big_endian=*/false);
+    bytes.resize(AlignUp(std::ssize(bytes), 32));
+    for (int64_t i = 0; i < data_bytes; ++i) bytes += static_cast<char>(random.Bits());
+    return dir.Write("model", bytes);
+  };
+  ASSERT_OK_AND_ASSIGN(auto model, GgufReader::Open(file({0, 832}, 832 + 832)));
+  EXPECT_EQ(TypeName(model->tensors()[0].type), "IQ4_KS");
+  EXPECT_TRUE(model->location(1).exact);
+  EXPECT_EQ(model->location(1).bytes, kBytes);
+  std::string stored(kBytes, ' ');
+  ASSERT_OK(model->ReadStored(1, 0, std::as_writable_bytes(std::span(stored))));
+  EXPECT_EQ(stored, Contents(dir.Path("model")).substr(model->location(1).offset, kBytes));
+  EXPECT_ERROR(model->ReadStored(1, 1, std::as_writable_bytes(std::span(stored))), "has 828 bytes");
+
+  EXPECT_ERROR(GgufReader::Open(file({0, 832}, 832 + 800)), "truncated");
+  for (const int64_t room : {416, 1024}) {
+    ASSERT_OK_AND_ASSIGN(model, GgufReader::Open(file({0, room}, 2 * room)));
+    for (const size_t tensor : {0, 1}) {
+      EXPECT_FALSE(model->location(tensor).exact);
+      EXPECT_EQ(model->location(tensor).bytes, room);
+    }
+  }
 }
 
 class SplitSet : public testing::Test {

@@ -94,9 +94,55 @@ TEST_F(Inspect, BadRequestsAreRefusedAndWriteNothing) {
   ExpectRefusal({"dump", path_, "absent"}, "no tensor absent");
   ExpectRefusal({"dump", path_, "matrix", "--first-row", "2"}, "has 2 rows");
   ExpectRefusal({"dump", path_, "matrix", "--out", dir_.Path("x.bin")}, ".f32, .npy or .txt");
-  ExpectRefusal({"dump", path_, "ternary", "--out", dir_.Path("x.npy")}, "cannot decode");
+  ExpectRefusal({"dump", path_, "matrix", "--block", "0"}, "no blocks");
+  ExpectRefusal({"dump", path_, "ternary", "--block", "1"}, "no block 1");
+  ExpectRefusal({"stats", path_, "absent"}, "matches absent");
+  ExpectRefusal({"memory", path_}, "general.architecture");
+  ExpectRefusal({"check", dir_.Path("absent")}, "No such file");
+  ExpectRefusal({"check", dir_.path()}, "folder");
+  ExpectRefusal({"report", path_, path_, "--force"}, "input");
   EXPECT_THAT(dir_.List(), testing::ElementsAre("model.gguf"));
   ExpectRefusal({"dump", path_, "matrix", "--out", dir_.Write("x.f32", "")}, "--force");
+}
+
+TEST_F(Inspect, EveryReportHasAJsonForm) {
+  const auto json = [&](std::vector<std::string> arguments) {
+    arguments.emplace_back("--json");
+    return Json::parse(Output(arguments));
+  };
+  EXPECT_EQ(json({"layout", path_})["total"]["bytes"], Contents(path_).size());
+  EXPECT_EQ(json({"bits", path_})["layers"][0]["weights"], 6 + 32 + 256);
+  EXPECT_EQ(json({"stats", path_, "^mat"})["tensors"][0]["max"], 5);
+  EXPECT_EQ(json({"dump", path_, "blocks", "--block", "0"})["groups"][0]["codes"][31], 128);
+  EXPECT_EQ(json({"diff", path_, path_, "--exit-code"})["total"]["identical_tensors"], 3);
+  EXPECT_EQ(json({"hash", path_})["hashes"].size(), 4);
+  const ToolResult check = RunTool("gguf-inspect", {"check", path_, "--json"});
+  EXPECT_EQ(check.exit_code, 1);
+  EXPECT_EQ(Json::parse(check.out)["findings"][0]["topic"], "tokenizer");
+}
+
+TEST_F(Inspect, ThePageKeepsModelTextAsTextAndNamesNoFolder) {
+  MemorySource model;
+  const std::string markup = "\"><script>alert('&')</script>";
+  model.mutable_metadata().Set("general.name", markup);
+  model.mutable_metadata().Set(markup, std::vector{markup});
+  const std::string name = "blk.7.ffn_up." + markup + ".weight";
+  model.AddF32(name, {2, 2}, std::vector<float>{3, 0, 0, 4});
+  ASSERT_OK(WriteGguf(model, dir_.Path("<b>.gguf")));
+  MemorySource other;
+  other.AddF32(name, {2, 2}, std::vector<float>{3, 0, 1, 4});
+  ASSERT_OK(WriteGguf(other, dir_.Path("<i>.gguf")));
+
+  const std::string out = dir_.Path("page.html");
+  ExpectRefusal({"report", dir_.Path("<b>.gguf"), out, "--reference", path_},
+                "no tensor of the same");
+  Output({"report", dir_.Path("<b>.gguf"), out, "--reference", dir_.Path("<i>.gguf")});
+  const std::string page = Contents(out);
+  EXPECT_THAT(page, ContainsRegex("<th>7</th><td[^>]*>F32</td>"));
+  EXPECT_THAT(page, ContainsRegex("<th>7</th><td[^>]*>19.61%</td>"));  // 1 / sqrt(26)
+  EXPECT_THAT(page, HasSubstr("&quot;&gt;&lt;script&gt;alert(&#39;&amp;&#39;)"));
+  EXPECT_THAT(page, Not(ContainsRegex("<script|<b>|<i>|src=|href=|url\\(")));
+  EXPECT_THAT(page, Not(HasSubstr(dir_.path())));
 }
 
 TEST_F(Inspect, ListsATensorOfUnknownType) {

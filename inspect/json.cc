@@ -1,11 +1,14 @@
+// All of this tool's JSON, in one file because the library is slow to compile.
+
 #include <cmath>
 #include <type_traits>
 
 #include "absl/strings/numbers.h"
 #include "base/json.h"
 #include "base/shortest.h"
-#include "inspect/report.h"
+#include "inspect/describe.h"
 #include "inspect/summary.h"
+#include "inspect/table.h"
 
 namespace assay {
 namespace {
@@ -17,6 +20,8 @@ Json ToJson(const T& value) {
     const std::string text = Shortest(value);
     double number = 0;
     return std::isfinite(value) && absl::SimpleAtod(text, &number) ? Json(number) : Json(text);
+  } else if constexpr (std::is_same_v<T, std::monostate>) {
+    return nullptr;
   } else if constexpr (std::is_arithmetic_v<T>) {
     return value;
   } else if constexpr (std::is_convertible_v<T, absl::string_view>) {
@@ -41,9 +46,9 @@ Json ToJson(const TensorTotals& totals) {
           {"bits_per_weight", totals.sized ? Json(totals.bits_per_weight()) : Json()}};
 }
 
-void AddSummary(const GgufReader& model, Json& report) {
+void AddSummary(const GgufIndex& model, Json& report) {
   report["files"] = Json::array();
-  for (const GgufReader::Part& part : model.parts()) {
+  for (const GgufIndex::Part& part : model.parts()) {
     report["files"].push_back({{"path", part.path},
                                {"bytes", part.size},
                                {"version", part.version},
@@ -70,7 +75,7 @@ void AddMetadata(const Metadata& metadata, Json& report) {
   report["metadata"] = std::move(values);
 }
 
-void AddTensors(const GgufReader& model, Json& report) {
+void AddTensors(const GgufIndex& model, Json& report) {
   Json& list = report["tensors"] = Json::array();
   for (size_t i = 0; i < model.tensors().size(); ++i) {
     const TensorInfo& tensor = model.tensors()[i];
@@ -78,7 +83,7 @@ void AddTensors(const GgufReader& model, Json& report) {
                     {"type", TypeName(tensor.type)},
                     {"type_id", static_cast<uint32_t>(tensor.type)},
                     {"shape", tensor.shape},
-                    {"bytes", FindType(tensor.type) != nullptr ? Json(tensor.bytes()) : Json()},
+                    {"bytes", model.location(i).exact ? Json(model.location(i).bytes) : Json()},
                     {"file", model.location(i).part},
                     {"offset", model.location(i).offset}});
   }
@@ -86,13 +91,31 @@ void AddTensors(const GgufReader& model, Json& report) {
 
 }  // namespace
 
-std::string JsonReport(const GgufReader& model, ReportSections sections) {
+std::string DescribeAsJson(const GgufIndex& model, Sections sections) {
   Json report = Json::object();
   // A growing object would copy the members that it has, the vocabulary among them.
   report.get_ref<Json::object_t&>().reserve(8);
   if (sections.summary) AddSummary(model, report);
   if (sections.metadata) AddMetadata(model.metadata(), report);
   if (sections.tensors) AddTensors(model, report);
+  return FormatJson(report);
+}
+
+std::string TablesAsJson(std::span<const Table> tables) {
+  Json report = Json::object();
+  report.get_ref<Json::object_t&>().reserve(2 * tables.size());
+  for (const Table& table : tables) {
+    Json rows = Json::array();
+    for (const std::vector<Cell>& cells : table.rows) {
+      Json& row = rows.emplace_back(Json::object());
+      for (size_t i = 0; i < cells.size(); ++i) {
+        AppendMember(row, table.columns[i].key,
+                     std::visit([](const auto& held) { return ToJson(held); }, cells[i].value));
+      }
+    }
+    AppendMember(report, table.key, std::move(table.is_facts ? rows[0] : rows));
+    if (!table.note.empty()) AppendMember(report, "note", table.note);
+  }
   return FormatJson(report);
 }
 

@@ -7,7 +7,8 @@
 #include "absl/strings/str_replace.h"
 #include "base/shortest.h"
 #include "base/text.h"
-#include "inspect/report.h"
+#include "gguf/fork_types.h"
+#include "inspect/describe.h"
 #include "inspect/summary.h"
 
 namespace assay {
@@ -56,8 +57,63 @@ std::vector<std::string> TotalsRow(const std::string& label, const TensorTotals&
           totals.sized ? absl::StrFormat("%.2f", totals.bits_per_weight()) : "?"};
 }
 
-// The facts that people look for first, from whichever keys the file has.
-void AddModelFacts(const Metadata& metadata, Rows& facts) {
+std::string SummarySection(const GgufIndex& model) {
+  const Summary summary = Summarize(model);
+  const GgufIndex::Part& first = model.parts().front();
+  const size_t parts = model.parts().size();
+  Rows facts = {
+      {"File", first.path},
+      {"Size", absl::StrCat(FormatSize(summary.file_bytes),
+                            parts > 1 ? absl::StrCat(" in ", parts, " parts") : "")},
+      {"Format", absl::StrFormat("GGUF version %d, %s-endian, aligned to %d", first.version,
+                                 first.big_endian ? "big" : "little", first.alignment)},
+  };
+  for (const auto& [label, text] : ModelFacts(model.metadata())) facts.push_back({label, text});
+
+  Rows types = {{"Type", "Tensors", "Weights", "Size", "Bits/weight"}};
+  for (const auto& [type, totals] : summary.types) {
+    const ForkType* fork = FindForkType(type);
+    const std::string origin =
+        fork == nullptr ? "" : absl::StrFormat(" (%s%s)", fork->fork(), totals.sized ? "" : "?");
+    types.push_back(TotalsRow(TypeName(type) + origin, totals));
+  }
+  types.push_back(TotalsRow("Total", summary.totals));
+  return FormatTable(facts, "ll") + "\n" + FormatTable(types, "lrrrr");
+}
+
+std::string MetadataSection(const Metadata& metadata) {
+  Rows rows = {{"Key", "Type", "Value"}};
+  for (const auto& [key, value] : metadata.entries()) {
+    rows.push_back({key, ValueTypeName(value), Show(value, kPreviewBytes)});
+  }
+  return FormatTable(rows, "lll");
+}
+
+std::string TensorSection(const GgufIndex& model) {
+  const bool split = model.parts().size() > 1;
+  Rows rows = {{"Tensor", "Type", "Shape", "Bytes", "Offset", split ? "Part" : ""}};
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    const TensorInfo& tensor = model.tensors()[i];
+    rows.push_back({tensor.name, TypeName(tensor.type), FormatShape(tensor.shape),
+                    model.location(i).exact ? absl::StrCat(model.location(i).bytes) : "?",
+                    absl::StrCat(model.location(i).offset),
+                    split ? absl::StrCat(model.location(i).part + 1) : ""});
+  }
+  return FormatTable(rows, "lllrrr");
+}
+
+}  // namespace
+
+std::string DescribeAsText(const GgufIndex& model, Sections sections) {
+  std::vector<std::string> parts;
+  if (sections.summary) parts.push_back(SummarySection(model));
+  if (sections.metadata) parts.push_back(MetadataSection(model.metadata()));
+  if (sections.tensors) parts.push_back(TensorSection(model));
+  return absl::StrJoin(parts, "\n");
+}
+
+std::vector<std::pair<std::string, std::string>> ModelFacts(const Metadata& metadata) {
+  std::vector<std::pair<std::string, std::string>> facts;
   const std::string family = metadata.GetString("general.architecture").value_or("");
   const std::pair<const char*, std::string> keys[] = {
       {"Name", "general.name"},
@@ -73,63 +129,30 @@ void AddModelFacts(const Metadata& metadata, Rows& facts) {
     if (value == nullptr) continue;
     const auto* text = std::get_if<std::string>(value);
     const bool plain = text != nullptr && text->size() <= kPreviewBytes;
-    facts.push_back({label, plain ? *text : Show(*value, kPreviewBytes)});
+    facts.emplace_back(label, plain ? *text : Show(*value, kPreviewBytes));
   }
   if (const auto tokens = metadata.GetStrings("tokenizer.ggml.tokens"); tokens.ok()) {
-    facts.push_back({"Vocabulary", absl::StrCat((*tokens)->size())});
+    facts.emplace_back("Vocabulary", absl::StrCat((*tokens)->size()));
   }
+  return facts;
 }
 
-std::string SummarySection(const GgufReader& model) {
-  const Summary summary = Summarize(model);
-  const GgufReader::Part& first = model.parts().front();
-  const size_t parts = model.parts().size();
-  Rows facts = {
-      {"File", first.path},
-      {"Size", absl::StrCat(FormatSize(summary.file_bytes),
-                            parts > 1 ? absl::StrCat(" in ", parts, " parts") : "")},
-      {"Format", absl::StrFormat("GGUF version %d, %s-endian, aligned to %d", first.version,
-                                 first.big_endian ? "big" : "little", first.alignment)},
-  };
-  AddModelFacts(model.metadata(), facts);
-
-  Rows types = {{"Type", "Tensors", "Weights", "Size", "Bits/weight"}};
-  for (const auto& [type, totals] : summary.types) {
-    types.push_back(TotalsRow(TypeName(type), totals));
+std::string PreviewOfValue(const Value& value, size_t from) {
+  const auto* text = std::get_if<std::string>(&value);
+  if (text != nullptr && from > kPreviewBytes / 2) {
+    from -= kPreviewBytes / 4;
+    while (from > 0 && ((*text)[from] & 0xc0) == 0x80) --from;
+    return absl::StrCat("from byte ", from, ": ", Quote(text->substr(from), kPreviewBytes));
   }
-  types.push_back(TotalsRow("Total", summary.totals));
-  return FormatTable(facts, "ll") + "\n" + FormatTable(types, "lrrrr");
-}
-
-std::string MetadataSection(const Metadata& metadata) {
-  Rows rows = {{"Key", "Type", "Value"}};
-  for (const auto& [key, value] : metadata.entries()) {
-    rows.push_back({key, ValueTypeName(value), Show(value, kPreviewBytes)});
-  }
-  return FormatTable(rows, "lll");
-}
-
-std::string TensorSection(const GgufReader& model) {
-  const bool split = model.parts().size() > 1;
-  Rows rows = {{"Tensor", "Type", "Shape", "Bytes", "Offset", split ? "Part" : ""}};
-  for (size_t i = 0; i < model.tensors().size(); ++i) {
-    const TensorInfo& tensor = model.tensors()[i];
-    rows.push_back({tensor.name, TypeName(tensor.type), FormatShape(tensor.shape),
-                    FindType(tensor.type) != nullptr ? absl::StrCat(tensor.bytes()) : "?",
-                    absl::StrCat(model.location(i).offset),
-                    split ? absl::StrCat(model.location(i).part + 1) : ""});
-  }
-  return FormatTable(rows, "lllrrr");
-}
-
-}  // namespace
-
-std::string TextReport(const GgufReader& model, ReportSections sections) {
-  std::vector<std::string> parts;
-  if (sections.summary) parts.push_back(SummarySection(model));
-  if (sections.metadata) parts.push_back(MetadataSection(model.metadata()));
-  if (sections.tensors) parts.push_back(TensorSection(model));
-  return absl::StrJoin(parts, "\n");
+  const auto* array = std::get_if<Array>(&value);
+  if (array == nullptr || from == 0) return Show(value, kPreviewBytes);
+  return std::visit(
+      [&]<typename List>(const List& list) {
+        if (from >= list.size()) return absl::StrCat("of ", list.size(), " items");
+        return absl::StrCat("item ", from, " of ", list.size(), ": ",
+                            Show<typename List::value_type>(list[from], kPreviewBytes));
+      },
+      array->items);
 }
 
 std::string TextOfValue(const Value& value) {

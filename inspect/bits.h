@@ -1,0 +1,32 @@
+// Where a model's bits go.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gguf/index.h"
+#include "gguf/roles.h"
+#include "inspect/summary.h"
+#include "inspect/table.h"
+
+namespace assay {
+
+struct TensorGroup {
+  void Add(const GgufIndex& model, size_t tensor);
+
+  // Such as "Q4_K, Q6_K", with the type of the most weights first.
+  std::string TypeNames() const;
+
+  std::vector<size_t> members;
+  TensorTotals totals;
+  std::map<TensorType, TensorTotals> types;
+};
+
+// As RolesOf(), for a tensor of this model.
+Roles RolesIn(const GgufIndex& model, size_t tensor);
+
+Table BitsByRole(const GgufIndex& model);
+Table BitsByLayer(const GgufIndex& model);
+
+}  // namespace assay
