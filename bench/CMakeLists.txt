@@ -7,3 +7,5 @@ assay_program(encode_bench
   DEPS assay_simd assay_test_backends assay_test_encode benchmark::benchmark)
 
 assay_program(tokenizer_bench SOURCES tokenizer_bench.cc DEPS assay_tokenizer benchmark::benchmark)
+
+assay_program(open_bench SOURCES open_bench.cc DEPS assay_gguf benchmark::benchmark)
