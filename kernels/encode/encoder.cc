@@ -1,6 +1,7 @@
 #include "kernels/encode/encoder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <new>
 #include <utility>
 
@@ -34,6 +35,25 @@ class CpuEncoder final : public Encoder {
   Backend backend_;
   std::unique_ptr<CacheLine[]> lines_;
 };
+
+// Brings them into the range where the search's sums can neither overflow nor vanish, and repeats
+// them as an EncodeJob needs.
+void PrepareImportances(std::span<const float> importances, float* out) {
+  uint32_t largest = 0;  // As bits, which vectorizes.
+  for (const float importance : importances) {
+    largest = std::max(largest, ToBits(std::abs(importance)));
+  }
+  int exponent = 0;
+  std::frexp(FromBits(largest), &exponent);
+  const double factor = std::ldexp(1.0, 20 - exponent);
+  const int64_t columns = std::ssize(importances);
+  for (int64_t i = 0; i < columns; ++i) {
+    out[i] = std::max(static_cast<float>(importances[i] * factor), 0x1p-20F);
+  }
+  for (int64_t i = 0; i < kLongestTile; i += columns) {
+    std::copy_n(out, std::min(columns, kLongestTile - i), out + columns + i);
+  }
+}
 
 // The back ends say only that some weight is bad. This finds the first.
 absl::Status DescribeBadWeight(const Slab& slab, const EncodeJob& job) {
@@ -71,13 +91,13 @@ absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Create(const Device& device, s
 absl::StatusOr<std::span<const std::byte>> Encoder::Encode(const Slab& slab, TensorType target,
                                                            Effort effort) {
   const ScopedDefaultFloatMode float_mode;
+  const bool weighted = !slab.importances.empty() && FormOf(target).family != Family::kFloat;
   EncodeJob job = {.source = slab.type,
                    .target = target,
-                   .search = SearchFor(target, effort),
+                   .search = SearchFor(target, effort, weighted),
                    .count = slab.columns * slab.rows,
                    .weights = input_.data(),
                    .out = output_.data()};
-  const bool weighted = !slab.importances.empty() && FormOf(target).family != Family::kFloat;
   const size_t weight_bytes = RowBytes(slab.type, job.count);
   const size_t bytes = RowBytes(target, job.count);
   if (weight_bytes + (weighted ? ImportanceBytes(slab.columns) : 0) > input_.size() ||
@@ -86,10 +106,7 @@ absl::StatusOr<std::span<const std::byte>> Encoder::Encode(const Slab& slab, Ten
   }
   if (weighted) {
     auto* repeated = reinterpret_cast<float*>(&input_[weight_bytes]);
-    for (int64_t i = 0; i < slab.columns + kLongestTile; i += slab.columns) {
-      const int64_t count = std::min(slab.columns, slab.columns + kLongestTile - i);
-      std::copy_n(slab.importances.data(), count, repeated + i);
-    }
+    PrepareImportances(slab.importances, repeated);
     job.importances = repeated;
     job.columns = slab.columns;
   }

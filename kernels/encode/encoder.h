@@ -14,7 +14,8 @@
 
 namespace assay {
 
-// Beyond this range, the search's sums could overflow.
+// The search works in this range. An encoder scales importances into it, and raises any that stay
+// below it.
 inline bool IsImportance(float value) { return value >= 0x1p-20F && value <= 0x1p20F; }
 
 // The room that a slab with importances needs in an encoder's input, after its weights.
@@ -26,7 +27,7 @@ struct Slab {
   int64_t columns = 0;
   int64_t rows = 0;
   int64_t first_row = 0;  // For messages.
-  // How much an error in each column counts, if they differ. See IsImportance().
+  // How much an error in each column counts, if they differ. Finite and not negative.
   std::span<const float> importances;
 };
 

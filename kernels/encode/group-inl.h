@@ -12,7 +12,10 @@
 
 #include <cstdint>
 
+#include "kernels/encode/codebook-inl.h"
+#include "kernels/encode/grid-inl.h"
 #include "kernels/encode/job.h"
+#include "kernels/encode/load-inl.h"
 #include "kernels/encode/rounding-inl.h"
 
 ASSAY_LANES_BEGIN
@@ -71,23 +74,20 @@ class Group {
  public:
   static constexpr int kSize = Block::kForm.sub_size;
   static constexpr bool kHasMin = Block::kForm.has_min;
+  static constexpr bool kHasCodebook = !Block::kForm.codebook.empty();
 
   // Reads the weights from `offset` on in each lane's block. False if the type cannot hold one.
   ASSAY_LANES_FN bool Load(const TileInput& tile, int offset, float emphasis) {
-    if (tile.type == TensorType::kBF16) {
-      LoadLanes(static_cast<const BlockBF16*>(tile.weights) + offset, kStride, weights_);
-    } else if (tile.type == TensorType::kF16) {
-      LoadLanes(static_cast<const BlockF16*>(tile.weights) + offset, kStride, weights_);
-    } else {
-      LoadLanes(static_cast<const BlockF32*>(tile.weights) + offset, kStride, weights_);
-    }
+    LoadWeights(tile, offset, kStride, weights_);
     const bool held = Measure();
     Emphasize(emphasis);
-    if (tile.importances != nullptr) WeighColumns(tile.importances + offset);
+    if (tile.importances != nullptr) WeighColumns(tile, offset);
     if constexpr (kHasMin) FindMean();
+    if constexpr (GridBlock<Block>) FindTypicalMagnitude();
     return held;
   }
 
+  ASSAY_LANES_FN Floats energy() const { return energy_; }
   ASSAY_LANES_FN Floats total() const { return total_; }
   ASSAY_LANES_FN Floats lowest() const { return lowest_; }
 
@@ -97,7 +97,8 @@ class Group {
     Floats sum[2] = {0.0F, 0.0F}, squares[2] = {0.0F, 0.0F}, products[2] = {0.0F, 0.0F};
     ASSAY_UNROLL
     for (int i = 0; i < kSize; ++i) {
-      const Floats level = LiftedLevel(i, ruler) - kLift;
+      const Floats level = kHasCodebook ? RoughCodebookValue(weights_[i], ruler.slope)
+                                        : LiftedLevel(i, ruler) - kLift;
       const Floats weighed = importances_[i] * level;
       if constexpr (kHasMin) sum[i % 2] = sum[i % 2] + weighed;
       squares[i % 2] = MulAdd(weighed, level, squares[i % 2]);
@@ -112,6 +113,16 @@ class Group {
       const Floats noise = result.spread * 1e-5F;
       result = {mean_level, IfLess(noise, spread, spread, 0.0F),
                 IfLess(noise, spread, result.covariance - levels * mean_, 0.0F)};
+    }
+    return result;
+  }
+
+  // In a grid, eight weights get their levels together.
+  ASSAY_LANES_FN Assignment Assign(const Ruler& ruler) const requires GridBlock<Block> {
+    Assignment result = {0.0F, 0.0F, 0.0F};
+    for (int i = 0; i < kSize; i += 8) {
+      const GridRun run = GridSearch<Block>::Nearest(&weights_[i], &importances_[i], ruler.slope);
+      result = {0.0F, result.spread + run.squares, result.covariance + run.products};
     }
     return result;
   }
@@ -165,13 +176,21 @@ class Group {
     }
   }
 
+  // Writes a word for each run of eight weights.
+  ASSAY_LANES_FN void StoreLevels(const Grid& grid, Words* words) const requires GridBlock<Block> {
+    const Floats slope = RulerOf(grid).slope;
+    for (int i = 0; i < kSize; i += 8) {
+      words[i / 8] = GridSearch<Block>::Nearest(&weights_[i], &importances_[i], slope).bits;
+    }
+  }
+
  private:
   static constexpr bool kSuperBlock = Block::kForm.family == Family::kSuperBlock;
   static constexpr int kStride = Block::kForm.block_size;
   static constexpr int kZero = Block::kForm.zero;
-  static constexpr int kLowest = LowestLevel(Block::kForm);
-  static constexpr int kHighest = HighestLevel(Block::kForm);
-  static constexpr float kLargestWeight = LargestWeight(Block::kForm);
+  static constexpr int kLowest = LimitsOf<Block>().lowest_value;
+  static constexpr int kHighest = LimitsOf<Block>().highest_value;
+  static constexpr float kLargestWeight = LimitsOf<Block>().largest_weight;
 
   ASSAY_LANES_FN bool Measure() {
     Floats lowest[2] = {weights_[0], weights_[1]}, highest[2] = {weights_[0], weights_[1]};
@@ -202,9 +221,9 @@ class Group {
     }
   }
 
-  ASSAY_LANES_FN void WeighColumns(const float* columns) {
+  ASSAY_LANES_FN void WeighColumns(const TileInput& tile, int offset) {
     Floats factors[kSize];
-    LoadLanes(reinterpret_cast<const BlockF32*>(columns), kStride, factors);
+    LoadImportances(tile, offset, kStride, factors);
     for (int i = 0; i < kSize; ++i) importances_[i] = importances_[i] * factors[i];
   }
 
@@ -220,6 +239,17 @@ class Group {
     mean_ = (sum[0] + sum[1]) * per_total_;
   }
 
+  // A grid has few entries with large values, so the peak says little about the best scale.
+  ASSAY_LANES_FN void FindTypicalMagnitude() {
+    Floats sum = 0.0F, squares = 0.0F;
+    for (int i = 0; i < kSize; ++i) {
+      const Floats weighed = importances_[i] * Abs(weights_[i]);
+      sum = sum + weighed;
+      squares = MulAdd(weighed, Abs(weights_[i]), squares);
+    }
+    per_span_ = Ratio(sum, squares);
+  }
+
   ASSAY_LANES_FN Ruler TrialRuler(const Search& search, int trial) const {
     // A small block starts from the extremes themselves, which recovers weights on such a grid.
     constexpr int kPlain = kSuperBlock ? 0 : 1;
@@ -231,14 +261,18 @@ class Group {
     if constexpr (kHasMin) {
       const Floats slope = per_span_ * (kHighest + inset.x + inset.y);
       return {slope, -inset.x - lowest_ * slope};
+    } else if constexpr (GridBlock<Block>) {
+      return {per_span_ * inset.x, 0.0F};
     } else {
       // The peak belongs at the longer, negative end, but a long search tries the other too.
-      const bool mirrored = kLowest < -kHighest && search.free_trials > 16 && trial % 2 == 1;
+      const bool mirrored =
+          kLowest < -kHighest && (kHasCodebook || search.free_trials > 16) && trial % 2 == 1;
       return {per_span_ * (mirrored ? kHighest + inset.x : kLowest - inset.x), 0.0F};
     }
   }
 
   ASSAY_LANES_FN Floats LiftedLevel(int i, const Ruler& ruler) const {
+    if constexpr (kHasCodebook) return NearestCodebookLevel(weights_[i] * ruler.slope);
     const Floats lifted = kHasMin ? MulAdd(weights_[i], ruler.slope, ruler.offset) + kLift
                                   : MulAdd(weights_[i], ruler.slope, kLift);
     return ClampLifted(lifted, kLowest, kHighest);
@@ -246,7 +280,7 @@ class Group {
 
   Floats weights_[kSize];
   Floats importances_[kSize];
-  Floats per_span_;  // One over the range, or over the signed peak in a form without mins.
+  Floats per_span_;  // One over the range, the signed peak or the typical magnitude.
   Floats energy_;    // sum(weight^2)
 
   // Only in a form with mins.

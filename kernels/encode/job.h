@@ -22,7 +22,8 @@ struct EncodeJob {
   const std::byte* weights = nullptr;
   std::byte* out = nullptr;  // Both are aligned for their types.
 
-  // Null, or one for each column of the rows in `weights`, repeated for kLongestTile more.
+  // Null, or one for each column of the rows in `weights`, repeated for kLongestTile more. They
+  // lie between 2^-20 and 2^20.
   const float* importances = nullptr;
   int64_t columns = 0;
 };

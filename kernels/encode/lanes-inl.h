@@ -5,7 +5,9 @@
 // instruction set. Elsewhere there is one lane: the scalar definition, or a CUDA thread. Both give:
 //
 //   Floats, Words  one float or uint32_t per lane, with the usual operators
-//   MulAdd, Min, Max, Abs, IfLess, AllLess, ToBits, FromBits, ClampSigned, ShiftLeft, ShiftRight
+//   MulAdd, Min, Max, Abs, IfLess, AllLess, ToBits, FromBits, ShiftLeft, ShiftRight
+//   MinSigned      and MaxSigned compare words as int32_t
+//   LookUp         reads a codebook
 //   LoadLanes      reads a run of weights from each lane's block
 //   StoreLanes     writes a struct for each lane
 //

@@ -14,6 +14,13 @@ ASSAY_LANES_BEGIN
 // a / b, or zero where b is too small to mean anything.
 ASSAY_LANES_FN Floats Ratio(Floats a, Floats b) { return IfLess(1e-30F, Abs(b), a / b, 0.0F); }
 
+ASSAY_LANES_FN Words ClampSigned(Words a, int32_t lowest, int32_t highest) {
+  return MinSigned(MaxSigned(a, static_cast<uint32_t>(lowest)), static_cast<uint32_t>(highest));
+}
+
+// 0, 1, -1, 2, -2 and so on.
+ASSAY_LANES_FN int ZigZag(int i) { return i % 2 == 1 ? (i + 1) / 2 : -i / 2; }
+
 // Adding this rounds to an integer, ties to even, and leaves it in the low bits of the sum. Such a
 // sum is a "lifted" integer. Clamping it as bits keeps the multiply-add units free.
 inline constexpr float kLift = 0x1.8p23F;

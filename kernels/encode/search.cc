@@ -1,5 +1,10 @@
 #include "kernels/encode/search.h"
 
+#include <span>
+
+#include "kernels/encode/encoded_blocks.h"
+#include "kernels/encode/limits.h"
+
 namespace assay {
 namespace {
 
@@ -15,30 +20,73 @@ struct TypeSearches {
 // gives up part of the lead in plain squared error for less KL divergence.
 // clang-format off
 constexpr TypeSearches kSearches[] = {
-    //              fast               balanced                 thorough
-    {kQ4_0, 0.5F,  {{3, -0.2F, 2.2F},  {8, -0.25F, 2.4F},       {16, -0.25F, 2.4F}}},
-    {kQ4_1, 0.5F,  {{3, 0.05F, 1},     {16, -0.2F, 1.6F},       {64, -0.15F, 1.7F}}},
-    {kQ5_0, 0.5F,  {{3, -0.2F, 2.4F},  {12, -1.2F, 4},          {48, -1.4F, 4.8F}}},
-    {kQ5_1, 0.5F,  {{3, -0.1F, 1.1F},  {16, -0.5F, 1.7F},       {64, -0.8F, 3.1F}}},
-    {kQ8_0, 0.5F,  {{2, -1, 0},        {12, -4, 8},             {48, -8.4F, 19.2F}}},
-    {kQ2_K, 0.5F,  {{3, 0.3F, 0.6F},   {12, 0.3F, 1.2F, 8, 1},  {48, 0.2F, 1.6F, 32, 9, 2}}},
-    {kQ3_K, 0.5F,  {{3, -0.2F, 1.7F},  {12, 0, 2, 8, 1},        {48, 0, 2.5F, 32, 3, 2}}},
-    {kQ4_K, 0.25F, {{12, 0, 1.4F},     {24, -0.2F, 1.7F, 8, 1}, {64, -0.2F, 1.8F, 32, 9, 2}}},
-    {kQ5_K, 0.25F, {{8, -0.25F, 1.3F}, {24, -0.2F, 1.7F, 8, 1}, {64, -0.6F, 2.6F, 32, 9, 2}}},
-    {kQ6_K, 1,     {{10, -2, 5.5F}   , {32, -3.4F, 8, 8, 1},    {64, -3.6F, 12, 32, 3, 2}}},
+    //                  fast                 balanced                 thorough
+    {kQ4_0,    0.5F,   {{2, 0.4F},           {8, -0.25F, 2.4F},       {16, -0.25F, 2.4F}}},
+    {kQ4_1,    0.5F,   {{1},                 {16, -0.2F, 1.6F},       {64, -0.15F, 1.7F}}},
+    {kQ5_0,    0.5F,   {{3, -0.2F, 2.4F},    {12, -1.2F, 4},          {48, -1.4F, 4.8F}}},
+    {kQ5_1,    0.5F,   {{3, -0.1F, 1.1F},    {16, -0.5F, 1.7F},       {64, -0.8F, 3.1F}}},
+    {kQ8_0,    0.5F,   {{2, -1},             {12, -4, 8},             {48, -8.4F, 19.2F}}},
+    {kQ2_K,    0.5F,   {{3, 0.3F, 0.6F},     {12, 0.3F, 1.2F, 8, 1},  {48, 0.2F, 1.6F, 32, 9, 2}}},
+    {kQ3_K,    0.5F,   {{3, -0.2F, 1.7F},    {12, 0, 2, 8, 1},        {48, 0, 2.5F, 32, 3, 2}}},
+    {kQ4_K,    0.25F,  {{12, 0, 1.4F},       {24, -0.2F, 1.7F, 8, 1}, {64, -0.2F, 1.8F, 32, 9, 2}}},
+    {kQ5_K,    0.25F,  {{8, -0.25F, 1.3F},   {24, -0.2F, 1.7F, 8, 1}, {64, -0.6F, 2.6F, 32, 9, 2}}},
+    {kQ6_K,    1,      {{10, -2, 5.5F},      {32, -3.4F, 8, 8, 1},    {64, -3.6F, 12, 32, 3, 2}}},
+    {kIQ4_NL,  0.125F, {{9, 0, 28},          {16, -2, 48},            {48, 0, 60}}},
+    {kIQ4_XS,  0.125F, {{9, 0, 28},          {16, 0, 48, 8, 1},       {48, 0, 60, 32, 3, 2}}},
+    {kMXFP4,   0,      {{2},                 {3},                     {3}}},
+    {kIQ3_S,   0.25F,  {{4, 9.5F, 5.7F, 8},  {6, 9.8F, 6.3F, 16, 2},  {12, 10.2F, 8, 32, 3, 2}}},
+    {kIQ3_XXS, 0.25F,  {{4, 10, 7, 8},       {6, 10.5F, 8.5F, 16, 2}, {12, 10.8F, 9, 32, 3, 2}}},
+    {kIQ2_XXS, 0.25F,  {{2, 4.2F, 1.3F, 8},  {4, 4.3F, 1.7F, 16},     {8, 4.3F, 2, 32, 3}}},
+    {kIQ2_XS,  0.25F,  {{3, 3.8F, 2.7F, 8},  {6, 4, 3, 16},           {8, 4.1F, 3.2F, 32, 3}}},
+    {kIQ2_S,   0.25F,  {{3, 4, 2.7F, 8},     {6, 4.2F, 3, 16},        {8, 4.2F, 3.2F, 32, 3}}},
+};
+
+// With importances it pays to cut off a peak that does not matter, so the trials reach further.
+// They also say which weights matter, which the emphasis can only guess.
+constexpr TypeSearches kWeightedSearches[] = {
+    {kQ4_0,    0.25F,  {{8, 0.35F, 4.7F},    {24, 1.25F, 4.3F},       {48, 1.25F, 6.7F}}},
+    {kQ4_1,    0.25F,  {{12, 0, 1.7F},       {32, 0.2F, 2.3F},        {96, 0, 3.5F}}},
+    {kQ5_0,    0.25F,  {{8, -0.25F, 4},      {24, 0.2F, 6},           {48, -1, 8.7F}}},
+    {kQ5_1,    0.25F,  {{12, -0.6F, 2.9F},   {32, -0.7F, 3.1F},       {96, -0.8F, 4.9F}}},
+    {kQ8_0,    0.25F,  {{2, -1},             {12, -4, 11},            {48, -11.8F, 26}}},
+    {kQ2_K,    0.25F,  {{6, 0.4F, 1.3F},     {16, 0.45F, 1.8F, 8, 1}, {48, 0.7F, 2.2F, 32, 9, 2}}},
+    {kQ3_K,    0.125F, {{8, 0.55F, 4},       {24, 1, 4, 8, 1},        {48, 1, 5, 32, 3, 2}}},
+    {kQ4_K,    0.25F,  {{12, 0, 1.9F},       {24, 0.1F, 2.1F, 8, 1},  {64, 0, 3.3F, 32, 9, 2}}},
+    {kQ5_K,    0.25F,  {{8, -0.25F, 1.5F},   {24, -0.4F, 2.7F, 8, 1}, {64, -0.5F, 3.7F, 32, 9, 2}}},
+    {kQ6_K,    0.25F,  {{10, -3.1F, 8.2F},   {32, -3.4F, 9.7F, 8, 1}, {64, -3.6F, 15, 32, 3, 2}}},
+    {kIQ4_NL,  0.25F,  {{8, -3, 48},         {16, 2.6F, 62},          {48, -6.4F, 80}}},
+    {kIQ4_XS,  0.25F,  {{8, 2, 45},          {16, 0, 58, 8, 1},       {48, 0, 82, 32, 3, 2}}},
 };
 // clang-format on
 
+const TypeSearches* Find(std::span<const TypeSearches> rows, TensorType type) {
+  for (const TypeSearches& row : rows) {
+    if (row.type == type) return &row;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-Search SearchFor(TensorType type, Effort effort) {
-  for (const TypeSearches& row : kSearches) {
-    if (row.type != type) continue;
-    Search search = row.by_effort[static_cast<int>(effort)];
-    search.emphasis = row.emphasis;
-    return search;
-  }
-  return {};
+Search SearchFor(TensorType type, Effort effort, bool weighted) {
+  const TypeSearches* row = weighted ? Find(kWeightedSearches, type) : nullptr;
+  if (row == nullptr) row = Find(kSearches, type);
+  if (row == nullptr) return {};
+  Search search = row->by_effort[static_cast<int>(effort)];
+  search.emphasis = row->emphasis;
+  return search;
+}
+
+double SecondsPerWeight(TensorType type, Effort effort, bool weighted) {
+  // Loading and storing a weight cost about as much as six trials of evenly spaced levels.
+  constexpr double kSecondsPerTrial = 1e-10;
+  const Search search = SearchFor(type, effort, weighted);
+  int trials = search.free_trials + search.rounds * search.coded_trials;
+  EncodedBlocks::Visit(type, [&](auto tag) {
+    using Block = typename decltype(tag)::Block;
+    if (!Block::kForm.codebook.empty()) trials = (trials + 1) * (GridBlock<Block> ? 16 : 2);
+  });
+  return (6 + trials) * kSecondsPerTrial;
 }
 
 }  // namespace assay

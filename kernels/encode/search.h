@@ -7,7 +7,8 @@
 namespace assay {
 
 // A trial is a grid of levels whose ends lie some distance inside the extreme weights of a group.
-// Distances are in level steps, and are spread evenly over `inset` ± `reach` / 2.
+// Distances are in units of the scale, and are spread evenly over `inset` ± `reach` / 2. For the
+// IQ2 and IQ3 types, that range is of a group's typical magnitude, in the same units.
 struct Search {
   int free_trials = 1;  // Judged as if scales were real numbers.
   float inset = 0;
@@ -22,7 +23,11 @@ struct Search {
   float emphasis = 0;
 };
 
-// A float type needs no search, and gets the default.
-Search SearchFor(TensorType type, Effort effort);
+// `weighted` says that the columns have importances. A float type needs no search, and gets the
+// default.
+Search SearchFor(TensorType type, Effort effort, bool weighted = false);
+
+// A rough figure for one core, to choose a device by.
+double SecondsPerWeight(TensorType type, Effort effort, bool weighted);
 
 }  // namespace assay

@@ -20,6 +20,7 @@
   }                     \
   HWY_AFTER_NAMESPACE();
 #define ASSAY_LANES_FN HWY_INLINE
+#define ASSAY_LANES_OUTLINED HWY_NOINLINE
 #define ASSAY_UNROLL _Pragma("GCC unroll 32")
 
 ASSAY_LANES_BEGIN
@@ -28,6 +29,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using FloatTag = hn::CappedTag<float, 16>;
 using WordTag = hn::RebindToUnsigned<FloatTag>;
+using SignedTag = hn::RebindToSigned<FloatTag>;
 
 inline constexpr int kLanes = hn::MaxLanes(FloatTag());
 
@@ -64,13 +66,26 @@ HWY_INLINE Floats FromBits(Words a) { return hn::BitCast(FloatTag(), a.raw); }
 HWY_INLINE Words operator+(Words a, Words b) { return hn::Add(a.raw, b.raw); }
 HWY_INLINE Words operator-(Words a, Words b) { return hn::Sub(a.raw, b.raw); }
 HWY_INLINE Words operator&(Words a, Words b) { return hn::And(a.raw, b.raw); }
-HWY_INLINE Words ClampSigned(Words a, int32_t lowest, int32_t highest) {
-  const hn::RebindToSigned<WordTag> tag;
-  const auto raised = hn::Max(hn::BitCast(tag, a.raw), hn::Set(tag, lowest));
-  return hn::BitCast(WordTag(), hn::Min(raised, hn::Set(tag, highest)));
+HWY_INLINE Words operator^(Words a, Words b) { return hn::Xor(a.raw, b.raw); }
+HWY_INLINE hn::Vec<SignedTag> AsSigned(Words a) { return hn::BitCast(SignedTag(), a.raw); }
+HWY_INLINE Words MinSigned(Words a, Words b) {
+  return hn::BitCast(WordTag(), hn::Min(AsSigned(a), AsSigned(b)));
+}
+HWY_INLINE Words MaxSigned(Words a, Words b) {
+  return hn::BitCast(WordTag(), hn::Max(AsSigned(a), AsSigned(b)));
 }
 HWY_INLINE Words ShiftLeft(Words a, int bits) { return hn::ShiftLeftSame(a.raw, bits); }
 HWY_INLINE Words ShiftRight(Words a, int bits) { return hn::ShiftRightSame(a.raw, bits); }
+
+HWY_INLINE Floats LookUp(const Codebook& codebook, Words level) {
+  const hn::Repartition<uint64_t, WordTag> pairs;
+  const auto table =
+      hn::OddEven(hn::Set(pairs, codebook.words[1]), hn::Set(pairs, codebook.words[0]));
+  // A byte whose top bit is set looks up zero.
+  const auto bytes = hn::TableLookupBytesOr0(hn::BitCast(SignedTag(), table),
+                                             AsSigned(hn::Or(level.raw, Words(0x80808000U).raw)));
+  return Floats(hn::ConvertTo(FloatTag(), bytes)) - static_cast<float>(codebook.zero);
+}
 
 // Each round of unzipping rotates an element's index by one bit.
 template <int kRounds = kLanes / 2>

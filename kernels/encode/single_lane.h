@@ -12,9 +12,11 @@
 #define ASSAY_LANES_END }
 #ifdef __CUDACC__
 #define ASSAY_LANES_FN __device__ __forceinline__
+#define ASSAY_LANES_OUTLINED __device__ __noinline__
 #define ASSAY_UNROLL _Pragma("unroll")
 #else
 #define ASSAY_LANES_FN inline
+#define ASSAY_LANES_OUTLINED __attribute__((noinline))
 #define ASSAY_UNROLL
 #endif
 
@@ -33,12 +35,19 @@ ASSAY_LANES_FN Floats Abs(Floats a) { return fabsf(a); }
 ASSAY_LANES_FN Floats IfLess(Floats a, Floats b, Floats yes, Floats no) { return a < b ? yes : no; }
 ASSAY_LANES_FN bool AllLess(Floats a, Floats b) { return a < b; }
 
-ASSAY_LANES_FN Words ClampSigned(Words a, int32_t lowest, int32_t highest) {
-  const auto value = static_cast<int32_t>(a);
-  return value < lowest ? lowest : (value > highest ? highest : value);
+ASSAY_LANES_FN Words MinSigned(Words a, Words b) {
+  return static_cast<int32_t>(a) < static_cast<int32_t>(b) ? a : b;
+}
+ASSAY_LANES_FN Words MaxSigned(Words a, Words b) {
+  return static_cast<int32_t>(a) > static_cast<int32_t>(b) ? a : b;
 }
 ASSAY_LANES_FN Words ShiftLeft(Words a, int bits) { return a << bits; }
 ASSAY_LANES_FN Words ShiftRight(Words a, int bits) { return a >> bits; }
+
+// The level is the lowest byte of `level`, and is below 16.
+ASSAY_LANES_FN Floats LookUp(const Codebook& codebook, Words level) {
+  return static_cast<float>(codebook[static_cast<int>(level & 15)]);
+}
 
 // out[i] is weight i of each lane's run. The runs start `stride` weights apart.
 template <typename Source, int kCount>

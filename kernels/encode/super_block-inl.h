@@ -7,15 +7,18 @@
 #define ASSAY_SUPER_BLOCK_INL_H
 #endif
 
-#include "kernels/blocks/unpacked.h"
+#include <cstddef>
+#include <type_traits>
+
 #include "kernels/encode/group-inl.h"
+#include "kernels/encode/pack.h"
 
 ASSAY_LANES_BEGIN
 
 template <typename Block>
 class SuperBlockSearch {
  public:
-  using Unpacked = UnpackedSuperBlock;
+  using Unpacked = std::conditional_t<GridBlock<Block>, UnpackedGridBlock, UnpackedSuperBlock>;
 
   ASSAY_LANES_FN bool Run(const TileInput& tile, const Search& search, Unpacked (&out)[kLanes]) {
     Grid top = {0.0F, 0.0F};
@@ -30,7 +33,11 @@ class SuperBlockSearch {
       for (int g = 0; g < kGroups; ++g) ChooseCodes(g, search.coded_trials);
       RefitUnits();
     }
-    ScaleFlatGroups();
+    if constexpr (GridBlock<Block>) {  // No value of a grid is zero.
+      units_.scale = IfLess(top.scale, 0x1p-26F, 0.0F, units_.scale);
+    } else {
+      ScaleFlatGroups();
+    }
     Store(out);
     return true;
   }
@@ -39,10 +46,10 @@ class SuperBlockSearch {
   static constexpr int kGroupSize = Group<Block>::kSize;
   static constexpr int kGroups = Block::kForm.block_size / kGroupSize;
   static constexpr bool kHasMin = Group<Block>::kHasMin;
-  static constexpr int kLowestCode = LowestCode(Block::kForm);
-  static constexpr int kHighestCode = HighestCode(Block::kForm);
+  static constexpr int kLowestCode = LimitsOf<Block>().lowest_code;
+  static constexpr int kHighestCode = LimitsOf<Block>().highest_code;
+  static constexpr int kCodeStep = GridBlock<Block> ? 2 : 1;
 
-  static ASSAY_LANES_FN int ZigZag(int i) { return i % 2 == 1 ? (i + 1) / 2 : -i / 2; }
   static ASSAY_LANES_FN Grid Times(const Grid& a, const Grid& b) {
     return {a.scale * b.scale, a.min * b.min};
   }
@@ -50,6 +57,10 @@ class SuperBlockSearch {
     return {Ratio(1.0F, units.scale), Ratio(1.0F, units.min)};
   }
   static ASSAY_LANES_FN Floats NearestCode(Floats value) {
+    if constexpr (GridBlock<Block>) {
+      const Floats half = ClampLifted(MulAdd(value, 0.5F, -0.5F) + kLift, 0, kHighestCode / 2);
+      return MulAdd(half - kLift, 2.0F, 1.0F);
+    }
     return ClampLifted(value + kLift, kLowestCode, kHighestCode) - kLift;
   }
 
@@ -88,6 +99,8 @@ class SuperBlockSearch {
     if constexpr (kHasMin) {
       return Better(WithScaleCode(g, a, NearestCode(Max(ideal - 0.5F, least)), units, per_unit),
                     WithScaleCode(g, a, NearestCode(ideal + 0.5F), units, per_unit));
+    } else if constexpr (GridBlock<Block>) {
+      return WithScaleCode(g, a, NearestCode(ideal), units, per_unit);
     } else {
       const Floats code = IfLess(ideal, 0.0F, Min(ideal, 0.0F - least), Max(ideal, least));
       return WithScaleCode(g, a, NearestCode(code), units, per_unit);
@@ -125,8 +138,8 @@ class SuperBlockSearch {
     Fit best = FitCodes(g, fits_[g].assignment, units_, per_unit);
     const Grid center = best.grid;
     for (int trial = 0; trial < trials; ++trial) {
-      // Steps of 0, 1, -1, 2, -2 and so on. With mins, each scale gets three mins.
-      const int scale_step = ZigZag(kHasMin ? trial / 3 : trial);
+      // With mins, each scale gets three mins.
+      const int scale_step = kCodeStep * ZigZag(kHasMin ? trial / 3 : trial);
       const int min_step = ZigZag(trial % 3);
       const Grid codes = {center.scale + static_cast<float>(scale_step),
                           center.min + static_cast<float>(min_step)};
@@ -188,27 +201,31 @@ class SuperBlockSearch {
         const Floats lowered = NearestCode(MulAdd(below, units_.scale, min) * per_unit.min);
         codes.min = IfLess(codes.scale, 1.0F, lowered, codes.min);
       }
-      codes.scale = IfLess(Abs(codes.scale), 1.0F, 1.0F, codes.scale);
+      Floats least = 1.0F;
+      if constexpr (Group<Block>::kHasCodebook) {  // It has no zero, so zeros need that scale.
+        least = IfLess(units_.scale * units_.scale * kGroupSize, groups_[g].energy(), 1.0F, 0.0F);
+      }
+      codes.scale = IfLess(Abs(codes.scale), 1.0F, least, codes.scale);
     }
   }
 
   ASSAY_LANES_FN void Store(Unpacked (&out)[kLanes]) const {
     constexpr int kScales = offsetof(Unpacked, scales) / 4;
-    constexpr int kMins = offsetof(Unpacked, mins) / 4;
     constexpr int kUnits = offsetof(Unpacked, d) / 4;
     Words words[kUnits + 1];
     for (int g = 0; g < kGroups; ++g) {
-      groups_[g].StoreLevels(Times(fits_[g].grid, units_), &words[g * kGroupSize / 4]);
+      groups_[g].StoreLevels(Times(fits_[g].grid, units_), &words[g * kScales / kGroups]);
     }
     for (int word = 0; word < 4; ++word) {
       Floats scales[4], mins[4];
       for (int k = 0; k < 4; ++k) {
         const Grid& codes = fits_[(4 * word + k) % kGroups].grid;  // Eight fill the fields twice.
-        scales[k] = codes.scale + kLift;
+        scales[k] = (codes.scale - kLowestCode) * (1.0F / kCodeStep) + kLift;
         mins[k] = codes.min + kLift;
       }
-      words[kScales + word] = LiftedToBytes(scales, -kLowestCode);
-      words[kMins + word] = LiftedToBytes(mins, 0);
+      words[kScales + word] = LiftedToBytes(scales, 0);
+      if constexpr (!GridBlock<Block>)
+        words[offsetof(Unpacked, mins) / 4 + word] = LiftedToBytes(mins, 0);
     }
     words[kUnits] = HalfBits(units_.scale) + ShiftLeft(HalfBits(units_.min), 16);
     StoreLanes(words, out);

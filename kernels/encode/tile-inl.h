@@ -9,8 +9,9 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "kernels/blocks/unpacked.h"
+#include "kernels/encode/fp4-inl.h"
 #include "kernels/encode/group-inl.h"
+#include "kernels/encode/pack.h"
 #include "kernels/encode/super_block-inl.h"
 
 ASSAY_LANES_BEGIN
@@ -46,12 +47,14 @@ class SmallBlockSearch {
 // False if Block cannot hold one of the weights.
 template <typename Block>
 ASSAY_LANES_FN bool EncodeTile(const TileInput& tile, const Search& search, Block* out) {
+  using SmallSearch =
+      std::conditional_t<Block::kType == TensorType::kMXFP4, Fp4Search, SmallBlockSearch<Block>>;
   using BlockSearch = std::conditional_t<Block::kForm.family == Family::kSuperBlock,
-                                         SuperBlockSearch<Block>, SmallBlockSearch<Block>>;
+                                         SuperBlockSearch<Block>, SmallSearch>;
   BlockSearch block_search;
   typename BlockSearch::Unpacked unpacked[kLanes];
   if (!block_search.Run(tile, search, unpacked)) return false;
-  for (int lane = 0; lane < kLanes; ++lane) out[lane].Pack(unpacked[lane]);
+  for (int lane = 0; lane < kLanes; ++lane) Pack(unpacked[lane], out[lane]);
   return true;
 }
 

@@ -3,7 +3,7 @@
 #include "gguf/reader.h"
 #include "kernels/decode.h"
 #include "kernels/encode/encoded_blocks.h"
-#include "kernels/encode/limits.h"
+#include "kernels/encode/pack.h"
 #include "tests/support/files.h"
 #include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
@@ -15,11 +15,16 @@ template <typename Block>
 Block Repacked(const Block& block) {
   constexpr Form kForm = Block::kForm;
   std::conditional_t<kForm.family == Family::kSuperBlock, UnpackedSuperBlock, UnpackedSmallBlock>
-      fields = {.d = block.d};
+      fields = {};
+  if constexpr (Block::kType == TensorType::kMXFP4) {
+    fields.d = block.exponent;
+  } else {
+    fields.d = block.d;
+  }
   for (int i = 0; i < kForm.block_size; ++i) fields.levels[i] = block.Level(i);
   if constexpr (kForm.family == Family::kSuperBlock) {
     for (int s = 0; s < kForm.block_size / kForm.sub_size; ++s) {
-      fields.scales[s] = block.Scale(s) - LowestCode(kForm);
+      fields.scales[s] = block.Scale(s) - LimitsOf<Block>().lowest_code;
       if constexpr (kForm.has_min) fields.mins[s] = block.Min(s);
     }
     if constexpr (kForm.has_min) fields.dmin = block.dmin;
@@ -27,7 +32,22 @@ Block Repacked(const Block& block) {
     fields.min = block.min;
   }
   Block packed{};
-  packed.Pack(fields);
+  Pack(fields, packed);
+  return packed;
+}
+
+template <GridBlock Block>
+Block Repacked(const Block& block) {
+  constexpr int kBits = Block::Grid::kBits;
+  constexpr int kSubSize = Block::kForm.sub_size;
+  UnpackedGridBlock fields = {.d = block.d};
+  for (int i = 0; i < 256; ++i) {
+    const uint32_t level = block.Level(i);
+    fields.runs[i / 8] |= level >> kBits << (i % 8) | level % (1 << kBits) << (8 + i % 8 * kBits);
+    fields.scales[i / kSubSize] = block.Scale(i / kSubSize) / 2;
+  }
+  Block packed{};
+  Pack(fields, packed);
   return packed;
 }
 

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "kernels/encode/encoded_blocks.h"
-#include "kernels/encode/limits.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"
 #include "tests/support/random.h"
@@ -59,7 +58,7 @@ TEST_P(EncodeOnDevice, MatchesScalarWithImportances) {
   for (const TensorType target : QuantizedTypes()) {
     Encoding encoding = {target, Effort::kBalanced, kBF16, int64_t{FormOf(target).block_size} * 3};
     for (int i = 0; i < encoding.columns; ++i) {
-      encoding.importances.push_back(std::ldexp(1.0F, static_cast<int>(random.Int(-20, 20))));
+      encoding.importances.push_back(std::ldexp(1.0F, static_cast<int>(random.Int(-30, 30))));
     }
     ExpectScalarBytes(random.Normals(encoding.columns * 13), encoding);
     encoding.columns = 256;
@@ -85,12 +84,12 @@ TEST_P(EncodeOnDevice, NamesTheFirstWeightThatIsNotFinite) {
 
 TEST_P(EncodeOnDevice, RefusesWeightsJustPastTheTypesRange) {
   for (const TensorType target : QuantizedTypes()) {
-    const float largest = LargestWeight(FormOf(target));
+    const float largest = LargestWeight(target);
     for (const float sign : {1.0F, -1.0F}) {
       std::vector<float> weights(256, 0.5F);
       weights[77] = sign * largest;
       ExpectScalarBytes(weights, {target});
-      for (const float beyond : {std::nextafter(largest, 1e38F), 3e38F}) {
+      for (const float beyond : {std::nextafter(largest, 3e38F), 3e38F}) {
         weights[77] = sign * beyond;
         EXPECT_ERROR(OnDevice(weights, {target}), "too large for " + TypeName(target));
       }

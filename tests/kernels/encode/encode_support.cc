@@ -6,6 +6,7 @@
 
 #include "kernels/decode.h"
 #include "kernels/encode/encoded_blocks.h"
+#include "kernels/encode/limits.h"
 #include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
@@ -58,6 +59,19 @@ std::vector<TensorType> QuantizedTypes() {
     if (FormOf(type).family != Family::kFloat) types.push_back(type);
   }
   return types;
+}
+
+float LargestWeight(TensorType type) {
+  float largest = 0;
+  EncodedBlocks::Visit(
+      type, [&](auto tag) { largest = LimitsOf<typename decltype(tag)::Block>().largest_weight; });
+  return largest;
+}
+
+bool HasGrid(TensorType type) {
+  bool has = false;
+  EncodedBlocks::Visit(type, [&](auto tag) { has = GridBlock<typename decltype(tag)::Block>; });
+  return has;
 }
 
 std::vector<float> AwkwardRows(int exponent) {

@@ -36,6 +36,9 @@ double RelativeError(std::span<const float> weights, std::span<const float> deco
 
 std::vector<TensorType> QuantizedTypes();
 
+float LargestWeight(TensorType type);
+bool HasGrid(TensorType type);
+
 // Rows of 256 that are zero, constant, one-signed, sparse and so on, with peaks of 2^exponent.
 std::vector<float> AwkwardRows(int exponent);
 
