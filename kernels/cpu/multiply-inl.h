@@ -22,7 +22,7 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
 // About what memory delivers in the time that it takes to answer.
-inline constexpr int kStreamDistance = 4096;
+inline constexpr int kStreamDistance = 8192;
 
 template <typename Block>
 using SliceOf =
