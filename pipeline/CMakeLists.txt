@@ -1,4 +1,4 @@
 assay_library(pipeline
-  SOURCES pipeline.cc plan.cc slabs.cc
+  SOURCES journal.cc pipeline.cc plan.cc receipts.cc run.cc slab_loop.cc slabs.cc worker.cc
   DEPS assay_device assay_gguf
-  PRIVATE_DEPS assay_decode assay_encode)
+  PRIVATE_DEPS assay_decode assay_encode PkgConfig::xxhash)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,15 @@
 
 namespace assay {
 
+class GgufReader;
+
+// Of the weights whose scales need a search, those that earlier work spares it.
+struct Savings {
+  int64_t weights = 0;
+  int64_t resumed = 0;
+  int64_t reused = 0;
+};
+
 // Of these, only `effort` changes the bytes.
 struct PipelineOptions {
   Effort effort = Effort::kFast;
@@ -22,12 +32,21 @@ struct PipelineOptions {
   bool replace = false;                   // An existing output, but never a file of the source.
   bool show_progress = false;             // On standard error.
   std::vector<std::string> other_inputs;  // Such as a recipe. They are never replaced either.
+
+  // Keeps the work in UnfinishedFolder() until it is whole, and goes on from what is there.
+  bool resume = false;
+  // Outputs of earlier runs. A tensor is taken from them if its receipt holds.
+  std::vector<const GgufReader*> earlier;
+  std::function<void(const Savings&)> on_savings;  // Called before the encoding starts.
 };
 
 // OpenDevice() for a checked plan. `auto` takes the CPU if it would finish before a GPU had
 // started.
 absl::StatusOr<Device> OpenDeviceForPlan(absl::string_view request, const ModelSource& source,
                                          const Plan& plan, const PipelineOptions& options);
+
+// The size of all the files that WriteModel() would make of a checked plan.
+absl::StatusOr<int64_t> PlannedSize(const ModelSource& source, const Plan& plan);
 
 // Checks the plan and writes it to `path`, where the file appears only once it is whole. A weight
 // that is not finite, or that its new type cannot hold, is an error that names the tensor.

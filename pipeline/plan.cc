@@ -3,17 +3,29 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "gguf/reader.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/encode/encoder.h"
 
 namespace assay {
 namespace {
 
-absl::Status CheckConversion(const TensorInfo& from, TensorType to) {
-  if (FindType(from.type) == nullptr) {
-    return InvalidInput("the layout of %s is unknown", TypeName(from.type));
+// Without a layout there are no rows to read, and no way to change the byte order.
+absl::Status CheckOpaqueCopy(const ModelSource& source, size_t tensor) {
+  const auto* file = dynamic_cast<const GgufReader*>(&source);
+  if (file != nullptr && !file->parts()[file->location(tensor).part].big_endian) {
+    return absl::OkStatus();
   }
-  if (from.type == to) return absl::OkStatus();
+  return InvalidInput("the layout of %s is unknown, so only a little-endian GGUF file can give it",
+                      TypeName(source.tensors()[tensor].type));
+}
+
+absl::Status CheckConversion(const ModelSource& source, const PlannedTensor& tensor) {
+  const TensorInfo& from = source.tensors()[tensor.source];
+  const TensorType to = tensor.type;
+  if (from.type == to) {
+    return FindType(to) != nullptr ? absl::OkStatus() : CheckOpaqueCopy(source, tensor.source);
+  }
   if (!CanDecode(from.type)) return InvalidInput("%s cannot be decoded", TypeName(from.type));
   if (!CanEncode(to)) return InvalidInput("%s cannot be encoded", TypeName(to));
   const int block_size = FindType(to)->block_size;
@@ -25,8 +37,9 @@ absl::Status CheckConversion(const TensorInfo& from, TensorType to) {
 }
 
 absl::Status CheckImportances(const TensorInfo& from, const std::vector<float>& importances) {
-  if (!importances.empty() && std::ssize(importances) != from.columns()) {
-    return InvalidInput("%d importances for %d columns", importances.size(), from.columns());
+  const int64_t count = std::ssize(importances);
+  if (count != 0 && count != from.columns() && count != from.columns() * MatrixCount(from)) {
+    return InvalidInput("%d importances for %d columns", count, from.columns());
   }
   const auto bad = std::find_if_not(importances.begin(), importances.end(), IsImportance);
   if (bad != importances.end()) return InvalidInput("an importance of %g is out of range", *bad);
@@ -35,6 +48,10 @@ absl::Status CheckImportances(const TensorInfo& from, const std::vector<float>& 
 
 }  // namespace
 
+int64_t MatrixCount(const TensorInfo& tensor) {
+  return tensor.shape.size() < 3 || tensor.shape[1] == 0 ? 1 : tensor.rows() / tensor.shape[1];
+}
+
 absl::Status CheckPlan(const ModelSource& source, const Plan& plan) {
   for (const PlannedTensor& tensor : plan.tensors) {
     if (tensor.source >= source.tensors().size()) {
@@ -42,15 +59,21 @@ absl::Status CheckPlan(const ModelSource& source, const Plan& plan) {
                           source.tensors().size());
     }
     const TensorInfo& from = source.tensors()[tensor.source];
-    ASSAY_RETURN_IF_ERROR(InTensor(from, CheckConversion(from, tensor.type)));
+    ASSAY_RETURN_IF_ERROR(InTensor(from, CheckConversion(source, tensor)));
     ASSAY_RETURN_IF_ERROR(InTensor(from, CheckImportances(from, tensor.importances)));
   }
   return absl::OkStatus();
 }
 
+bool IsSearched(const ModelSource& source, const PlannedTensor& tensor) {
+  const TensorInfo& from = source.tensors()[tensor.source];
+  return from.type != tensor.type && from.elements() > 0 && FindType(tensor.type)->block_size > 1;
+}
+
 TensorInfo PlannedInfo(const ModelSource& source, const PlannedTensor& tensor) {
   TensorInfo info = source.tensors()[tensor.source];
   info.type = tensor.type;
+  if (!tensor.name.empty()) info.name = tensor.name;
   return info;
 }
 
@@ -59,6 +82,20 @@ std::vector<TensorInfo> PlannedInfos(const ModelSource& source, const Plan& plan
   infos.reserve(plan.tensors.size());
   for (const PlannedTensor& tensor : plan.tensors) infos.push_back(PlannedInfo(source, tensor));
   return infos;
+}
+
+int64_t PlannedBytes(const ModelSource& source, const PlannedTensor& tensor) {
+  if (FindType(tensor.type) != nullptr) return PlannedInfo(source, tensor).bytes();
+  return dynamic_cast<const GgufReader&>(source).location(tensor.source).bytes;
+}
+
+Storage PlannedStorage(const ModelSource& source, const Plan& plan) {
+  Storage storage = {.part_tensors = plan.part_tensors};
+  for (size_t i = 0; i < plan.tensors.size(); ++i) {
+    const PlannedTensor& tensor = plan.tensors[i];
+    if (FindType(tensor.type) == nullptr) storage.opaque_bytes[i] = PlannedBytes(source, tensor);
+  }
+  return storage;
 }
 
 absl::Status InTensor(const TensorInfo& tensor, const absl::Status& status) {

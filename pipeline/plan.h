@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "gguf/file_layout.h"
 #include "gguf/metadata.h"
 #include "gguf/model_source.h"
 
@@ -12,21 +14,35 @@ namespace assay {
 struct PlannedTensor {
   size_t source = 0;  // Its index in the source's tensors().
   TensorType type = TensorType::kF32;
-  std::vector<float> importances;  // How much an error in each column counts. Empty for equally.
+  // How much an error in each column counts: one row for the tensor, or one for each expert. Empty
+  // for equally.
+  std::vector<float> importances;
+  std::string name;  // Empty to keep the source's.
 };
 
-// All that an output file will hold.
+// All that an output will hold, apart from its receipts.
 struct Plan {
   Metadata metadata;
   std::vector<PlannedTensor> tensors;  // In the order of the file.
+  std::vector<size_t> part_tensors;    // For a split set, how many of them each part holds.
 };
+
+// How many matrices a tensor stacks, such as one for each expert.
+int64_t MatrixCount(const TensorInfo& tensor);
 
 // Fails, naming the tensor, if a type cannot be read or written or does not fit its rows.
 absl::Status CheckPlan(const ModelSource& source, const Plan& plan);
 
+// Whether its bytes come from a search for scales. All others cost no more to make than to copy.
+bool IsSearched(const ModelSource& source, const PlannedTensor& tensor);
+
 // The tensor as the output will hold it.
 TensorInfo PlannedInfo(const ModelSource& source, const PlannedTensor& tensor);
 std::vector<TensorInfo> PlannedInfos(const ModelSource& source, const Plan& plan);
+
+// These two take a checked plan, and count the tensors that are copied without a known layout.
+int64_t PlannedBytes(const ModelSource& source, const PlannedTensor& tensor);
+Storage PlannedStorage(const ModelSource& source, const Plan& plan);
 
 // Puts the tensor's name before the message of an error.
 absl::Status InTensor(const TensorInfo& tensor, const absl::Status& status);

@@ -16,6 +16,14 @@ constexpr int64_t kRowsPerTile = 16;
 // Below this, the cost of a slab is its system calls, and fewer threads serve better.
 constexpr int64_t kSmallestSlab = 1 << 12;
 
+// An interruption loses about this much work, and the journal has 8 bytes for it.
+constexpr int64_t kSegmentWeights = 1 << 24;
+
+int64_t RowsOf(int64_t weights, const TensorInfo& tensor) {
+  const int64_t rows = std::max<int64_t>(weights / std::max<int64_t>(tensor.columns(), 1), 1);
+  return rows > kRowsPerTile ? rows - rows % kRowsPerTile : rows;
+}
+
 }  // namespace
 
 Route RouteOf(TensorType from, TensorType to) {
@@ -23,25 +31,38 @@ Route RouteOf(TensorType from, TensorType to) {
   return from == to ? Route::kCopy : Route::kTranscode;
 }
 
+int64_t Slabs::Tensor::SlabsPerSegment() const { return DivideUp(segment_rows, slab_rows); }
+int64_t Slabs::Tensor::SegmentsPerMatrix() const { return DivideUp(matrix_rows, segment_rows); }
+int64_t Slabs::Tensor::SlabsPerMatrix() const {
+  return matrix_rows / segment_rows * SlabsPerSegment() +
+         DivideUp(matrix_rows % segment_rows, slab_rows);
+}
+
 Slabs::Slabs(const ModelSource& source, const Plan& plan, int64_t weights) {
   for (const PlannedTensor& planned : plan.tensors) {
     const TensorInfo& from = source.tensors()[planned.source];
-    const int64_t rows = from.elements() == 0 ? 0 : from.rows();
-    int64_t slab_rows = std::max<int64_t>(weights / std::max<int64_t>(from.columns(), 1), 1);
-    if (slab_rows > kRowsPerTile) slab_rows -= slab_rows % kRowsPerTile;
-    tensors_.push_back({rows, slab_rows, size() + (rows + slab_rows - 1) / slab_rows});
-
-    const auto bytes = [&](TensorType type) {
-      return std::min(rows, slab_rows) * RowBytes(type, from.columns());
-    };
-    const Route route = RouteOf(from.type, planned.type);
-    if (route != Route::kEncode) buffers_.stored = std::max(buffers_.stored, bytes(from.type));
-    if (route == Route::kCopy) continue;
-    const int64_t input = bytes(route == Route::kEncode ? from.type : TensorType::kF32) +
-                          (planned.importances.empty() ? 0 : ImportanceBytes(from.columns()));
-    buffers_.input = std::max(buffers_.input, input);
-    buffers_.output = std::max(buffers_.output, bytes(planned.type));
+    const bool has_rows = from.elements() > 0 && FindType(from.type) != nullptr;
+    const int64_t matrices =
+        std::ssize(planned.importances) > from.columns() ? MatrixCount(from) : 1;
+    Tensor tensor = {.matrix_rows = has_rows ? from.rows() / matrices : 0,
+                     .segment_rows = RowsOf(kSegmentWeights, from),
+                     .slab_rows = RowsOf(weights, from)};
+    tensor.end = size() + matrices * tensor.SlabsPerMatrix();
+    tensor.segments_end = FirstSegment(tensors_.size()) + matrices * tensor.SegmentsPerMatrix();
+    tensors_.push_back(tensor);
+    if (has_rows) GrowBuffers(from, planned, std::min(tensor.matrix_rows, tensor.slab_rows));
   }
+}
+
+void Slabs::GrowBuffers(const TensorInfo& from, const PlannedTensor& planned, int64_t rows) {
+  const auto bytes = [&](TensorType type) { return rows * RowBytes(type, from.columns()); };
+  const Route route = RouteOf(from.type, planned.type);
+  if (route != Route::kEncode) buffers_.stored = std::max(buffers_.stored, bytes(from.type));
+  if (route == Route::kCopy) return;
+  const int64_t input = bytes(route == Route::kEncode ? from.type : TensorType::kF32) +
+                        (planned.importances.empty() ? 0 : ImportanceBytes(from.columns()));
+  buffers_.input = std::max(buffers_.input, input);
+  buffers_.output = std::max(buffers_.output, bytes(planned.type));
 }
 
 absl::StatusOr<Slabs> Slabs::Cut(const ModelSource& source, const Plan& plan, int64_t weights,
@@ -63,10 +84,20 @@ absl::StatusOr<Slabs> Slabs::Cut(const ModelSource& source, const Plan& plan, in
 Slabs::Rows Slabs::operator[](int64_t index) const {
   const auto tensor = std::partition_point(tensors_.begin(), tensors_.end(),
                                            [&](const Tensor& t) { return t.end <= index; });
-  const int64_t begin = tensor == tensors_.begin() ? 0 : (tensor - 1)->end;
-  const int64_t first = (index - begin) * tensor->slab_rows;
-  return {static_cast<size_t>(tensor - tensors_.begin()), first,
-          std::min(tensor->slab_rows, tensor->rows - first)};
+  const size_t position = tensor - tensors_.begin();
+  if (position > 0) index -= tensors_[position - 1].end;
+  const int64_t matrix = index / tensor->SlabsPerMatrix();
+  const int64_t in_matrix = index % tensor->SlabsPerMatrix();
+  const int64_t segment = in_matrix / tensor->SlabsPerSegment();
+  const int64_t segment_start = segment * tensor->segment_rows;
+  const int64_t segment_rows = std::min(tensor->segment_rows, tensor->matrix_rows - segment_start);
+  const int64_t skipped = in_matrix % tensor->SlabsPerSegment() * tensor->slab_rows;
+  return {.tensor = position,
+          .first = matrix * tensor->matrix_rows + segment_start + skipped,
+          .count = std::min(tensor->slab_rows, segment_rows - skipped),
+          .matrix = matrix,
+          .segment = FirstSegment(position) + matrix * tensor->SegmentsPerMatrix() + segment,
+          .segment_rows = segment_rows};
 }
 
 }  // namespace assay

@@ -1,4 +1,7 @@
 // Cuts a plan into slabs of whole rows, and fits their buffers into a memory limit.
+//
+// The plan alone cuts each tensor into segments, which are the units of finished work. Slabs cut
+// those further, to suit the device and the memory. Neither spans two rows of importances.
 #pragma once
 
 #include <cstddef>
@@ -33,6 +36,8 @@ class Slabs {
   struct Rows {
     size_t tensor;  // Its index in the plan.
     int64_t first, count;
+    int64_t matrix;                 // Which row of the tensor's importances applies.
+    int64_t segment, segment_rows;  // Its segment's index over the whole plan, and its length.
   };
 
   // Slabs have about `weights` weights, or fewer if `threads` sets of buffers would then pass
@@ -43,16 +48,27 @@ class Slabs {
   int64_t size() const { return tensors_.empty() ? 0 : tensors_.back().end; }
   Rows operator[](int64_t index) const;
 
+  // The index of a tensor's first segment. For the plan's count of tensors it is the total.
+  int64_t FirstSegment(size_t tensor) const {
+    return tensor == 0 ? 0 : tensors_[tensor - 1].segments_end;
+  }
+
   const SlabBuffers& buffers() const { return buffers_; }
   int threads() const { return threads_; }
 
  private:
   struct Tensor {
-    int64_t rows, slab_rows;
-    int64_t end;  // The index after its last slab.
+    int64_t matrix_rows, segment_rows, slab_rows;
+    int64_t end, segments_end;  // The indices after its last slab and its last segment.
+
+    int64_t SlabsPerSegment() const;
+    int64_t SlabsPerMatrix() const;
+    int64_t SegmentsPerMatrix() const;
   };
 
   Slabs(const ModelSource& source, const Plan& plan, int64_t weights);
+
+  void GrowBuffers(const TensorInfo& from, const PlannedTensor& planned, int64_t rows);
 
   std::vector<Tensor> tensors_;
   SlabBuffers buffers_;

@@ -1,7 +1,7 @@
 assay_library(quantize
-  SOURCES arguments.cc output_importances.cc planner.cc presets.cc recipe.cc
-          report.cc survey.cc
+  SOURCES arguments.cc importances.cc key_override.cc output_importances.cc planner.cc presets.cc
+          pruning.cc recipe.cc report.cc rule_matcher.cc survey.cc type_flags.cc
   DEPS assay_name_pattern assay_pipeline
   PRIVATE_DEPS assay_encode assay_json assay_toml)
 
-assay_program(gguf-quantize SOURCES main.cc DEPS assay_cli assay_convert assay_quantize)
+assay_program(gguf-quantize SOURCES command.cc main.cc DEPS assay_cli assay_convert assay_quantize)

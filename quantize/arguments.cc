@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
@@ -29,6 +30,9 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> words) {
   if (words.size() > 2) return InvalidInput("unexpected argument '%s'", words[2]);
   if (!words.empty()) {
     ASSAY_ASSIGN_OR_RETURN(arguments.preset, FindPreset(words[0]));
+    const Preset& preset = *arguments.preset;
+    const bool by_name = preset.alias == nullptr || absl::EqualsIgnoreCase(words[0], preset.name);
+    arguments.preset_name = by_name ? preset.name : preset.alias;
   }
   if (words.size() == 2) {
     int threads = 0;

@@ -13,6 +13,7 @@ namespace assay {
 struct Arguments {
   std::string output;  // Empty if none was given.
   const Preset* preset = nullptr;
+  std::string preset_name;  // As llama-quantize would put it in a file's name.
   std::optional<int> threads;
 };
 

@@ -1,114 +1,100 @@
-#include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/cli.h"
-#include "base/output_file.h"
-#include "convert/open_model.h"
-#include "pipeline/pipeline.h"
-#include "quantize/arguments.h"
-#include "quantize/planner.h"
-#include "quantize/report.h"
+#include "quantize/command.h"
 
 namespace assay {
 namespace {
 
-struct Flags {
-  std::string input;
-  std::string words[3];  // OUT, PRESET and THREADS, before the missing ones are known.
-  std::string recipe;
-  std::string effort = "fast";
-  std::string device;
-  bool dry_run = false;
-  bool json = false;
-  PlannerOptions planner;
-  PipelineOptions pipeline = {.show_progress = true};
-};
+constexpr char kTypeFlag[] = "--tensor-type";
+constexpr char kTypeFileFlag[] = "--tensor-type-file";
 
-absl::StatusOr<Recipe> ChooseRecipe(const std::string& path, const Preset* preset) {
-  if (path.empty()) {
-    if (preset == nullptr) return InvalidInput("give --recipe, or a preset: %s", PresetNames());
-    return Recipe{.preset = preset};
+// The first match wins, so the two flags' values must be taken in the order of the command line.
+std::vector<TypeFlags::TensorTypes> InOrder(std::span<char*> words,
+                                            std::span<const std::string> patterns,
+                                            std::span<const std::string> files) {
+  std::vector<TypeFlags::TensorTypes> values;
+  for (const absl::string_view word : words) {
+    const absl::string_view flag = word.substr(0, word.find('='));
+    const bool is_file = flag == kTypeFileFlag;
+    std::span<const std::string>& left = is_file ? files : patterns;
+    if ((!is_file && flag != kTypeFlag) || left.empty()) continue;
+    values.push_back({left.front(), is_file});
+    left = left.subspan(1);
   }
-  ASSAY_ASSIGN_OR_RETURN(Recipe recipe, ReadRecipe(path));
-  if (recipe.preset == nullptr) recipe.preset = preset;
-  if (preset != nullptr && preset != recipe.preset) {
-    return InvalidInput("%s names the preset %s, but the command line names %s", path,
-                        recipe.preset->name, preset->name);
-  }
-  return recipe;
+  return values;
 }
 
-PipelineOptions ChooseOptions(const Flags& flags, const Arguments& arguments) {
-  PipelineOptions options = flags.pipeline;
-  options.threads = arguments.threads.value_or(options.threads);
-  if (flags.effort == "balanced") options.effort = Effort::kBalanced;
-  if (flags.effort == "thorough") options.effort = Effort::kThorough;
-  if (!flags.recipe.empty()) options.other_inputs.push_back(flags.recipe);
-  return options;
+void AddModelFlags(Tool& tool, QuantizeFlags& flags) {
+  tool.Add("--imatrix", &flags.imatrix, "An importance matrix, GGUF or legacy").ValueName("FILE");
+  const Option include = tool.Add("--include-weights", &flags.include_weights,
+                                  "Use only entries with this in the name")
+                             .ValueName("TEXT");
+  tool.Add("--exclude-weights", &flags.exclude_weights, "Use no entry with this in the name")
+      .ValueName("TEXT")
+      .Excludes(include);
+  tool.Add("--prune-layers", &flags.pruned_layers, "Drop these layers, such as 3,7 or 20..23")
+      .ValueName("LAYERS");
+  tool.Add("--override-kv", &flags.key_overrides, "Set a key; TYPE is int, float, bool or str")
+      .ValueName("KEY=TYPE:VALUE");
+  tool.AddFlag("--keep-split", &flags.planner.keep_split, "Write a part for each of the input's");
 }
 
-absl::Status Run(const Flags& flags) {
-  std::vector<std::string> words(std::begin(flags.words), std::end(flags.words));
-  std::erase(words, "");
-  ASSAY_ASSIGN_OR_RETURN(Arguments arguments, ParseArguments(words));
-  ASSAY_ASSIGN_OR_RETURN(const Recipe recipe, ChooseRecipe(flags.recipe, arguments.preset));
-  if (arguments.output.empty()) {
-    const std::string label = std::filesystem::path(flags.recipe).stem();
-    arguments.output = DefaultOutput(flags.input, label.empty() ? recipe.preset->name : label);
-  }
-  if (!flags.dry_run) {  // An output that would be refused should not cost a download first.
-    ASSAY_RETURN_IF_ERROR(
-        OutputFile::Create(arguments.output, {flags.pipeline.replace, {flags.input}}).status());
-  }
-  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<ModelSource> source, OpenModel(flags.input));
-  ASSAY_ASSIGN_OR_RETURN(const ExplainedPlan plan, MakePlan(*source, recipe, flags.planner));
-  if (flags.dry_run) {
-    const ReportStyle style = flags.json ? ReportStyle::kJson : ReportStyle::kTensors;
-    ASSAY_ASSIGN_OR_RETURN(const std::string report, DescribePlan(*source, plan, style));
-    PrintResult(report);
-    return absl::OkStatus();
-  }
-
-  PipelineOptions options = ChooseOptions(flags, arguments);
-  ASSAY_ASSIGN_OR_RETURN(options.device,
-                         OpenDeviceForPlan(flags.device, *source, plan.plan, options));
-  const ReportStyle style = flags.json ? ReportStyle::kJson : ReportStyle::kSummary;
-  ASSAY_ASSIGN_OR_RETURN(const std::string report,
-                         DescribePlan(*source, plan, style, options.device.name));
-  // People see the size before the work starts. A program gets JSON only for a finished file.
-  if (!flags.json) PrintResult(report);
-  PrintNote(absl::StrCat("encoding on ", options.device.name, ", effort ", flags.effort));
-  ASSAY_RETURN_IF_ERROR(WriteModel(*source, plan.plan, arguments.output, options));
-  PrintNote(absl::StrCat("wrote ", arguments.output));
-  if (flags.json) PrintResult(report);
-  return absl::OkStatus();
-}
-
-int Main(int argc, char** argv) {
-  Flags flags;
-  Tool tool("gguf-quantize", "Quantizes a model, with the same bytes on every CPU and GPU.");
-  tool.Add("IN", &flags.input, "A GGUF file, a checkpoint's folder or hf:owner/name").Required();
-  tool.Add("OUT", &flags.words[0], "The new file; ggml-model-PRESET.gguf if left out");
-  tool.Add("PRESET", &flags.words[1], PresetNames());
-  tool.Add("THREADS", &flags.words[2], "The same as --threads");
-  tool.Add("--recipe", &flags.recipe, "Types by role, name and layer").ValueName("FILE.toml");
+void AddRunFlags(Tool& tool, QuantizeFlags& flags) {
   tool.AddFlag("--dry-run", &flags.dry_run, "Show each tensor's type and rule; write nothing");
   tool.AddChoice("--effort", &flags.effort, {"fast", "balanced", "thorough"},
                  "How long to search for scales");
-  tool.AddFlag("--allow-requantize", &flags.planner.allow_requantize,
-               "Change the type of tensors that are already quantized");
-  tool.AddSize("--max-memory", &flags.pipeline.max_memory, "The limit for buffers of weights");
+  tool.Add("--reuse", &flags.reuse, "Take unchanged tensors from an earlier output")
+      .ValueName("FILE");
+  tool.AddFlag("--resume", &flags.pipeline.resume,
+               "Keep the work if interrupted, and go on from any that was kept");
   tool.AddDevice(&flags.device);
   tool.AddThreads(&flags.pipeline.threads);
   tool.AddForce(&flags.pipeline.replace);
   tool.AddJson(&flags.json);
+}
+
+int Main(int argc, char** argv) {
+  QuantizeFlags flags;
+  std::string words[3];  // OUT, PRESET and THREADS, before the missing ones are known.
+  std::vector<std::string> patterns, pattern_files;
+  int buffer_mib = 0;
+  Tool tool("gguf-quantize", "Quantizes a model, with the same bytes on every CPU and GPU.");
+  tool.Add("IN", &flags.input, "A GGUF file, a checkpoint's folder or hf:owner/name").Required();
+  tool.Add("OUT", &words[0], "The new file; ggml-model-PRESET.gguf if left out");
+  tool.Add("PRESET", &words[1], PresetNames());
+  tool.Add("THREADS", &words[2], "The same as --threads");
+  tool.Add("--recipe", &flags.recipe, "Types by role, name and layer").ValueName("FILE.toml");
+  tool.Add(kTypeFlag, &patterns, "A type for the tensors that match; the first match wins")
+      .ValueName("PATTERN=TYPE");
+  tool.Add(kTypeFileFlag, &pattern_files, "A file of PATTERN=TYPE").ValueName("FILE");
+  tool.Add("--token-embedding-type", &flags.types.embedding_type, "The embedding's type")
+      .ValueName("TYPE");
+  tool.Add("--output-tensor-type", &flags.types.output_type, "The output matrix's type")
+      .ValueName("TYPE");
+  tool.AddFlag("--leave-output-tensor", &flags.types.leave_output, "Keep output.weight as it is");
+  tool.AddFlag("--pure", &flags.planner.pure, "Use the preset's base type, without its mix");
+  tool.AddFlag("--allow-requantize", &flags.planner.allow_requantize,
+               "Change the type of tensors that are already quantized");
+  AddModelFlags(tool, flags);
+  AddRunFlags(tool, flags);
+  const Option memory =
+      tool.AddSize("--max-memory", &flags.pipeline.max_memory, "The limit for buffers of weights");
+  tool.Add("--max-buffer-size", &buffer_mib, "The same, in MiB", 1).Excludes(memory);
   tool.SetFooter(
       "Examples:\n"
       "  gguf-quantize hf:openai-community/gpt2 model.gguf hybrid\n"
-      "  gguf-quantize model-bf16.gguf Q4_K_M --dry-run\n"
-      "  gguf-quantize model-bf16.gguf model.gguf --recipe mix.toml");
-  tool.OnRun([&] { return Run(flags); });
+      "  gguf-quantize --imatrix imatrix.gguf model-bf16.gguf IQ4_XS --dry-run\n"
+      "  gguf-quantize model-bf16.gguf second.gguf --recipe mix.toml --reuse first.gguf");
+  tool.OnRun([&] {
+    flags.words.assign(std::begin(words), std::end(words));
+    std::erase(flags.words, "");
+    flags.types.tensor_types = InOrder(std::span(argv, argc), patterns, pattern_files);
+    if (buffer_mib > 0) flags.pipeline.max_memory = int64_t{buffer_mib} << 20;
+    return RunQuantize(flags);
+  });
   return tool.Main(argc, argv);
 }
 

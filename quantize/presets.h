@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,9 +27,9 @@ struct PresetRule {
 
 struct Preset {
   const char* name;
-  uint32_t file_type;  // The value of general.file_type.
-  TensorType base;
-  std::vector<PresetRule> rules;  // The first that applies wins, and `base` is for the rest.
+  uint32_t file_type;              // The value of general.file_type.
+  std::optional<TensorType> base;  // COPY has none.
+  std::vector<PresetRule> rules;   // The first that applies wins, and `base` is for the rest.
   const char* alias = nullptr;
 };
 
@@ -37,6 +38,7 @@ struct TypeChoice {
   std::string rule;  // For people.
 };
 
+// Those whose types we encode.
 std::span<const Preset> Presets();
 
 // Takes a name in any letter case, or a file type's number.
@@ -45,7 +47,8 @@ absl::StatusOr<const Preset*> FindPreset(absl::string_view name);
 // Their names, with commas between.
 std::string PresetNames();
 
-TypeChoice ApplyPreset(const Preset& preset, const ModelTraits& model,
+// `pure` gives every tensor the base type. The preset must have one.
+TypeChoice ApplyPreset(const Preset& preset, bool pure, const ModelTraits& model,
                        const SurveyedTensor& tensor);
 
 }  // namespace assay

@@ -1,11 +1,11 @@
 #include "quantize/recipe.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/read_file.h"
 #include "base/status.h"
 #include "base/toml.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/encode/encoder.h"
 
 namespace assay {
@@ -31,14 +31,6 @@ absl::StatusOr<std::vector<const toml::node*>> Items(const toml::node& node,
   return items;
 }
 
-absl::StatusOr<TensorType> ParseTarget(const std::string& name) {
-  const std::optional<TensorType> type = ParseType(name);
-  if (type && CanEncode(*type)) return *type;
-  const auto append = [](std::string* out, TensorType known) { out->append(TypeName(known)); };
-  return InvalidInput("cannot write type '%s': use %s", name,
-                      absl::StrJoin(EncodedBlocks::kTypes, ", ", append));
-}
-
 absl::Status AddLayers(const toml::node& node, RecipeRule& rule) {
   if (const auto* layer = node.as_integer()) {
     rule.layers.push_back({**layer, **layer});
@@ -53,7 +45,7 @@ absl::Status AddLayers(const toml::node& node, RecipeRule& rule) {
 absl::Status SetRuleKey(const std::string& key, const toml::node& value, RecipeRule& rule) {
   if (key == "type") {
     ASSAY_ASSIGN_OR_RETURN(const std::string name, Text(value, key));
-    ASSAY_ASSIGN_OR_RETURN(rule.type, ParseTarget(name));
+    ASSAY_ASSIGN_OR_RETURN(rule.type, ParseRuleType(name));
   } else if (key == "pattern") {
     ASSAY_ASSIGN_OR_RETURN(const std::string expression, Text(value, key));
     ASSAY_ASSIGN_OR_RETURN(rule.pattern, NamePattern::Compile(expression));
@@ -75,7 +67,7 @@ absl::Status SetRuleKey(const std::string& key, const toml::node& value, RecipeR
 }
 
 absl::StatusOr<RecipeRule> ParseRule(const toml::table& table) {
-  RecipeRule rule = {.line = static_cast<int>(table.source().begin.line)};
+  RecipeRule rule = {.origin = absl::StrCat("recipe line ", table.source().begin.line)};
   for (const auto& [key, value] : table) {
     ASSAY_RETURN_IF_ERROR(AtLine(key.source(), SetRuleKey(std::string(key.str()), value, rule)));
   }
@@ -110,6 +102,16 @@ absl::StatusOr<Recipe> ParseDocument(const toml::table& document) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::optional<TensorType>> ParseRuleType(absl::string_view name) {
+  const std::optional<TensorType> type = ParseType({name.data(), name.size()});
+  if (type ? CanEncode(*type) : absl::EqualsIgnoreCase(name, "COPY")) return type;
+  std::vector<std::string> names;
+  for (const TypeInfo& known : KnownTypes()) {
+    if (CanEncode(known.type)) names.emplace_back(known.name);
+  }
+  return InvalidInput("cannot write type '%s': use %s or COPY", name, absl::StrJoin(names, ", "));
+}
 
 absl::StatusOr<Recipe> ParseRecipe(absl::string_view text) {
   ASSAY_ASSIGN_OR_RETURN(const toml::table document, ParseToml(text));

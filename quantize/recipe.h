@@ -17,8 +17,12 @@ namespace assay {
 
 // Gives `type` to the tensors that pass all of its tests.
 struct RecipeRule {
-  int line = 0;
-  TensorType type = TensorType::kF32;
+  // What it must do to some tensor, or else be an error. Less than winning is only a warning.
+  enum class Duty { kWin, kMatch, kNone };
+
+  std::string origin;  // Such as "recipe line 4".
+  Duty duty = Duty::kWin;
+  std::optional<TensorType> type;  // Without one, they keep theirs.
   Roles roles = role::kAny;
   std::optional<NamePattern> pattern;
   std::vector<LayerRange> layers;  // Empty for no such test.
@@ -30,6 +34,9 @@ struct Recipe {
 };
 
 inline constexpr int64_t kMaxRecipeBytes = 4 << 20;
+
+// A type that we encode, in any letter case, or nothing for "COPY".
+absl::StatusOr<std::optional<TensorType>> ParseRuleType(absl::string_view name);
 
 // Reads TOML. An error names the line.
 absl::StatusOr<Recipe> ParseRecipe(absl::string_view text);

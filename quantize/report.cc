@@ -1,13 +1,15 @@
 #include "quantize/report.h"
 
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "gguf/writer.h"
+#include "pipeline/pipeline.h"
+#include "quantize/name_list.h"
 
 namespace assay {
 namespace {
@@ -17,11 +19,10 @@ struct Tally {
   int64_t weights = 0;
   int64_t bytes = 0;
 
-  Tally& Add(const TensorInfo& tensor) {
-    ++tensors;
-    weights += tensor.elements();
-    bytes += tensor.bytes();
-    return *this;
+  void Add(const Tally& other) {
+    tensors += other.tensors;
+    weights += other.weights;
+    bytes += other.bytes;
   }
 
   double BitsPerWeight() const {
@@ -34,13 +35,13 @@ class Report {
   Report(const ModelSource& source, const ExplainedPlan& plan)
       : source_(source), plan_(plan), tensors_(PlannedInfos(source, plan.plan)) {
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      total_.Add(tensors_[i]);
-      by_type_[tensors_[i].type].Add(tensors_[i]);
-      if (FellBack(i)) fallbacks_.Add(tensors_[i]);
+      const TensorInfo& tensor = tensors_[i];
+      total_.Add(TallyOf(i));
+      by_type_[tensor.type].Add(TallyOf(i));
+      if (!FellBack(i)) continue;
+      fallbacks_[{plan.reasons[i].wanted, tensor.columns(), tensor.type}].push_back(tensor.name);
     }
   }
-
-  absl::StatusOr<int64_t> FileSize() const { return GgufFileSize(plan_.plan.metadata, tensors_); }
 
   std::string TensorTable() const {
     std::vector<std::vector<std::string>> rows = {
@@ -52,8 +53,7 @@ class Report {
         absl::StrAppend(&rule, "; ", TypeName(plan_.reasons[i].wanted), " does not fit the rows");
       }
       rows.push_back({tensor.name, absl::StrJoin(tensor.shape, " x "), SourceType(i),
-                      TypeName(tensor.type), Bits(Tally().Add(tensor)), FormatSize(tensor.bytes()),
-                      rule});
+                      TypeName(tensor.type), Bits(TallyOf(i)), FormatSize(TallyOf(i).bytes), rule});
     }
     return FormatTable(rows, "lrllrrl");
   }
@@ -67,22 +67,23 @@ class Report {
     for (const auto& [type, tally] : by_type_) add(TypeName(type), tally);
     add("all", total_);
     std::string text = FormatTable(rows, "lrrrr");
-    absl::StrAppendFormat(&text, "\n%s bits per weight, in a file of %s.\n", Bits(total_),
+    const size_t parts = plan_.plan.part_tensors.size();
+    absl::StrAppendFormat(&text, "\n%s bits per weight, in %s of %s.\n", Bits(total_),
+                          parts > 1 ? absl::StrCat(parts, " files with a total") : "a file",
                           FormatSize(file_size));
-    if (fallbacks_.tensors > 0) {
-      absl::StrAppendFormat(
-          &text, "Rows that a block does not divide: %d of %d tensors fall back to other types.\n",
-          fallbacks_.tensors, total_.tensors);
+    for (const auto& [fallback, names] : fallbacks_) {
+      const auto [wanted, columns, type] = fallback;
+      absl::StrAppendFormat(&text, "%s does not divide rows of %d, and falls back to %s for %s.\n",
+                            TypeName(wanted), columns, TypeName(type),
+                            EscapeForTerminal(NameList(names, 2)));
     }
     return text;
   }
 
   Json ToJson(int64_t file_size) const {
-    Json json = {{"file_bytes", file_size},
-                 {"tensor_bytes", total_.bytes},
-                 {"weights", total_.weights},
-                 {"bits_per_weight", total_.BitsPerWeight()},
-                 {"tensors", Json::array()}};
+    Json json = {{"file_bytes", file_size},    {"tensor_bytes", total_.bytes},
+                 {"weights", total_.weights},  {"bits_per_weight", total_.BitsPerWeight()},
+                 {"warnings", plan_.warnings}, {"tensors", Json::array()}};
     for (size_t i = 0; i < tensors_.size(); ++i) {
       const TensorInfo& tensor = tensors_[i];
       const Reason& reason = plan_.reasons[i];
@@ -94,8 +95,9 @@ class Report {
            {"type", TypeName(tensor.type)},
            {"fallback_from", FellBack(i) ? Json(TypeName(reason.wanted)) : Json()},
            {"rule", reason.rule},
-           {"bytes", tensor.bytes()},
-           {"bits_per_weight", Tally().Add(tensor).BitsPerWeight()}});
+           {"imatrix", reason.from_imatrix},
+           {"bytes", TallyOf(i).bytes},
+           {"bits_per_weight", TallyOf(i).BitsPerWeight()}});
     }
     return json;
   }
@@ -103,6 +105,10 @@ class Report {
  private:
   static std::string Bits(const Tally& tally) {
     return absl::StrFormat("%.2f", tally.BitsPerWeight());
+  }
+
+  Tally TallyOf(size_t i) const {
+    return {1, tensors_[i].elements(), PlannedBytes(source_, plan_.plan.tensors[i])};
   }
 
   bool FellBack(size_t i) const { return plan_.reasons[i].wanted != tensors_[i].type; }
@@ -115,7 +121,9 @@ class Report {
   const ExplainedPlan& plan_;
   std::vector<TensorInfo> tensors_;
   std::map<TensorType, Tally> by_type_;
-  Tally total_, fallbacks_;
+  Tally total_;
+  // Names, by the type that was wanted, the length of the rows and the type that they have.
+  std::map<std::tuple<TensorType, int64_t, TensorType>, std::vector<std::string>> fallbacks_;
 };
 
 }  // namespace
@@ -123,7 +131,7 @@ class Report {
 absl::StatusOr<std::string> DescribePlan(const ModelSource& source, const ExplainedPlan& plan,
                                          ReportStyle style, const std::string& device) {
   const Report report(source, plan);
-  ASSAY_ASSIGN_OR_RETURN(const int64_t file_size, report.FileSize());
+  ASSAY_ASSIGN_OR_RETURN(const int64_t file_size, PlannedSize(source, plan.plan));
   if (style == ReportStyle::kSummary) return report.Summary(file_size);
   if (style == ReportStyle::kTensors) {
     return absl::StrCat(report.TensorTable(), "\n", report.Summary(file_size));

@@ -33,35 +33,47 @@ absl::StatusOr<ModelTraits> ReadTraits(const Metadata& metadata, int64_t layers_
   return model;
 }
 
+void NumberByKind(const ModelTraits& model, std::vector<SurveyedTensor>& tensors) {
+  for (const Roles kind : {role::kAnyValue, kAnyGate, kAnyUp, role::kAnyDown}) {
+    const auto is_kind = [&](const SurveyedTensor& tensor) { return (tensor.roles & kind) != 0; };
+    const bool values = kind == role::kAnyValue;
+    const int64_t depths =
+        values ? std::count_if(tensors.begin(), tensors.end(), is_kind) : model.layers;
+    int64_t next = 0;
+    for (SurveyedTensor& tensor : tensors) {
+      if (!is_kind(tensor)) continue;
+      tensor.ordinal = next++;
+      tensor.depth = values || model.experts <= 1 ? tensor.ordinal : tensor.layer.value_or(0);
+      tensor.depths = depths;
+    }
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<Survey> SurveyModel(const ModelSource& source) {
-  const std::span<const TensorInfo> infos = source.tensors();
-  const bool tied = std::none_of(infos.begin(), infos.end(), [](const TensorInfo& info) {
-    return info.name == "output.weight";
-  });
-  Survey survey;
+absl::StatusOr<Survey> SurveyModel(const Metadata& metadata, std::span<const TensorInfo> tensors,
+                                   std::span<const LayerRange> pruned_layers) {
+  bool tied = true;
   int64_t layers_seen = 0;
-  int64_t values = 0;
-  for (size_t i = 0; i < infos.size(); ++i) {
-    const SurveyedTensor tensor = {i, RolesOf(infos[i], tied), LayerOf(infos[i].name)};
-    layers_seen = std::max(layers_seen, int64_t{tensor.layer.value_or(-1)} + 1);
-    if ((tensor.roles & role::kAnyValue) != 0) ++values;
-    survey.tensors.push_back(tensor);
+  for (const TensorInfo& tensor : tensors) {
+    if (tensor.name == "output.weight") tied = false;
+    layers_seen = std::max(layers_seen, int64_t{LayerOf(tensor.name).value_or(-1)} + 1);
   }
-  ASSAY_ASSIGN_OR_RETURN(survey.model, ReadTraits(source.metadata(), layers_seen));
-
+  Survey survey;
+  ASSAY_ASSIGN_OR_RETURN(survey.model, ReadTraits(metadata, layers_seen));
+  ASSAY_ASSIGN_OR_RETURN(survey.pruning,
+                         Pruning::Create(pruned_layers, survey.model.layers, tensors));
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (const std::optional<std::string> name = survey.pruning.NewName(tensors[i].name)) {
+      survey.tensors.push_back(
+          {i, *name, LayerOf(*name), RolesOf(tensors[i], tied), tensors[i].columns()});
+    }
+  }
   std::sort(survey.tensors.begin(), survey.tensors.end(),
-            [&](const SurveyedTensor& a, const SurveyedTensor& b) {
-              return std::tie(a.layer, infos[a.source].name) <
-                     std::tie(b.layer, infos[b.source].name);
+            [](const SurveyedTensor& a, const SurveyedTensor& b) {
+              return std::tie(a.layer, a.name) < std::tie(b.layer, b.name);
             });
-  int64_t next_value = 0;
-  for (SurveyedTensor& tensor : survey.tensors) {
-    const bool is_value = (tensor.roles & role::kAnyValue) != 0;
-    tensor.depth = is_value ? next_value++ : tensor.layer.value_or(0);
-    tensor.depths = is_value ? values : survey.model.layers;
-  }
+  NumberByKind(survey.model, survey.tensors);
   return survey;
 }
 

@@ -57,6 +57,25 @@ TEST(Pipeline, WritesWhatTheEncodersGiveForWholeTensors) {
   EXPECT_TRUE(ReadTensor(*file, 3) == ReadTensor(job.source, 2));
 }
 
+TEST(Pipeline, GivesEachExpertItsOwnImportances) {
+  Job job;
+  std::vector<float>& importances = job.plan.tensors[1].importances;
+  importances.resize(2 * 768, 1);
+  for (int i = 768; i < 2 * 768; i += 5) importances[i] = 90;
+  Bytes expected;
+  for (const int expert : {0, 1}) {
+    const auto row = importances.begin() + 768 * expert;
+    const Bytes bytes = *EncodeWeights(std::span(job.weights).subspan(76800 * expert, 76800),
+                                       {kQ4_K, Effort::kFast, kF32, 768, {row, row + 768}});
+    expected.insert(expected.end(), bytes.begin(), bytes.end());
+  }
+  for (const int64_t memory : {1 << 30, 300'000}) {
+    job.Write({.max_memory = memory});
+    ASSERT_OK_AND_ASSIGN(const auto file, GgufReader::Open(job.path));
+    EXPECT_TRUE(ReadTensor(*file, 1) == expected);
+  }
+}
+
 class PipelineOnDevice : public BackendTest {};
 
 TEST_P(PipelineOnDevice, GivesTheSameFileForAnyThreadsAndMemory) {
@@ -102,8 +121,7 @@ TEST(Pipeline, ChecksThePlanBeforeItWrites) {
     return WriteModel(job.source, job.plan, job.path, {});
   };
   EXPECT_ERROR(write({4, kQ8_0}), "tensor narrowed: rows of 5 do not divide");
-  EXPECT_ERROR(write({2, kF16}), "tensor copied: I32 cannot be decoded");
-  EXPECT_ERROR(write({0, kIQ4_NL}), "IQ4_NL cannot be encoded");
+  EXPECT_ERROR(write({0, kIQ1_S}), "IQ1_S cannot be encoded");
   EXPECT_ERROR(write({0, kQ4_K, {1, 2}}), "2 importances for 768 columns");
   EXPECT_ERROR(write({0, kQ4_K, std::vector(768, 0.0F)}), "importance of 0");
   EXPECT_ERROR(write({9, kF32}), "tensor 9");

@@ -1,5 +1,8 @@
 #include "pipeline/slabs.h"
 
+#include <map>
+#include <utility>
+
 #include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
@@ -16,9 +19,9 @@ class ShapeSource final : public ModelSource {
     return absl::UnimplementedError("no data");
   }
 
-  void Add(TensorType from, TensorType to, int64_t columns, int64_t rows) {
+  void Add(TensorType from, TensorType to, int64_t columns, int64_t rows, int64_t experts = 1) {
     plan.tensors.push_back({infos_.size(), to});
-    infos_.push_back({"t", from, {columns, rows}});
+    infos_.push_back({"t", from, {columns, rows, experts}});
   }
 
   Plan plan;
@@ -49,6 +52,36 @@ TEST(Slabs, CoverEveryRowOnceWithinTheMemoryLimit) {
       covered[slabs[i].tensor] += slabs[i].count;
     }
     for (size_t t = 0; t < covered.size(); ++t) EXPECT_EQ(covered[t], source.tensors()[t].rows());
+  }
+}
+
+TEST(Slabs, StayInsideSegmentsThatDependOnlyOnThePlan) {
+  Random random(2);
+  for (int trial = 0; trial < 20; ++trial) {
+    ShapeSource source;
+    const int64_t columns = 256 * random.Int(1, 60);
+    const int64_t rows = random.Int(1, 40'000'000 / columns);
+    source.Add(TensorType::kF16, TensorType::kQ8_0, 32, 5);
+    source.Add(TensorType::kBF16, TensorType::kQ4_K, columns, rows, 3);
+    source.plan.tensors[1].importances.resize(3 * columns, 1);
+    std::map<int64_t, int64_t> lengths[2];
+    for (auto& by_segment : lengths) {
+      ASSERT_OK_AND_ASSIGN(const Slabs slabs, Slabs::Cut(source, source.plan,
+                                                         random.Int(1 << 16, 1 << 21), 1, 1 << 30));
+      int64_t next = 0;
+      for (int64_t i = 1; i < slabs.size(); ++i) {
+        const Slabs::Rows slab = slabs[i];
+        ASSERT_EQ(slab.first, std::exchange(next, next + slab.count));
+        ASSERT_EQ(slab.first / rows, slab.matrix);
+        ASSERT_EQ((next - 1) / rows, slab.matrix);
+        by_segment[slab.segment] += slab.count;
+        if (i + 1 < slabs.size() && slabs[i + 1].segment == slab.segment) continue;
+        ASSERT_EQ(by_segment[slab.segment], slab.segment_rows);
+      }
+      EXPECT_EQ(next, 3 * rows);
+      EXPECT_EQ(std::ssize(by_segment), slabs.FirstSegment(2) - 1);
+    }
+    EXPECT_EQ(lengths[0], lengths[1]);
   }
 }
 

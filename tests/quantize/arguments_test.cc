@@ -22,6 +22,13 @@ TEST(Arguments, TellsWhichWereLeftOut) {
   EXPECT_EQ(Parsed({"out", "7", "-1"}), "out|Q8_0|0");
 }
 
+TEST(Arguments, NameTheDefaultOutputAsLlamaQuantizeDoes) {
+  EXPECT_EQ(ParseArguments({"q4_k_m"})->preset_name, "Q4_K_M");
+  EXPECT_EQ(ParseArguments({"q4_k"})->preset_name, "Q4_K");
+  EXPECT_EQ(ParseArguments({"15"})->preset_name, "Q4_K");
+  EXPECT_EQ(ParseArguments({"7"})->preset_name, "Q8_0");
+}
+
 TEST(Arguments, NeverTakesAMisspeltPresetForAFile) {
   EXPECT_ERROR(ParseArguments({"Q4_KM"}), "unknown preset 'Q4_KM'");
   EXPECT_ERROR(ParseArguments({"Q4_KM", "8"}), "unknown preset 'Q4_KM'");

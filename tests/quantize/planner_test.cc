@@ -37,7 +37,7 @@ TEST(Planner, RefusesARuleThatDoesNothing) {
   const auto plan = [&](const std::string& keys) {
     return PlanFor(model, "[[rule]]\ntype='Q6_K'\nrole='ffn'\n[[rule]]\ntype='Q8_0'\n" + keys);
   };
-  EXPECT_ERROR(plan("role = 'experts'"), "line 4 of the recipe matches no tensor");
+  EXPECT_ERROR(plan("role = 'experts'"), "recipe line 4 matches no tensor");
   EXPECT_ERROR(plan("pattern = 'norm'"), "matches no tensor that can be quantized");
   EXPECT_ERROR(plan("role = 'ffn_up'"), "earlier rules take all");
   EXPECT_ERROR(plan("layers = '10..16'"), "names layer 16, but the model has 16");
@@ -72,6 +72,29 @@ TEST(Planner, TakesTheFileTypeFromTheBulkWithoutAPreset) {
   ASSERT_OK_AND_ASSIGN(const ExplainedPlan result,
                        PlanFor(ToyModel(), "rule = [{type='Q8_0', layers=0}, {type='Q6_K'}]"));
   EXPECT_EQ(*result.plan.metadata.GetInt("general.file_type"), 18);
+}
+
+TEST(Planner, PureDropsTheMixButNotTheRulesOrTheFallback) {
+  const std::string recipe = "preset = 'Q4_K_M'\nrule = [{type='Q8_0', role='attn_k'}]";
+  EXPECT_EQ(PlannedTypes(ToyModel({.layers = 1}), recipe, "", {.pure = true}), "448f444444");
+  EXPECT_EQ(PlannedTypes(ToyModel({.layers = 1, .columns = 96}), recipe, "", {.pure = true}),
+            "cc8fcccccc");
+}
+
+TEST(Planner, CopyKeepsTheTypesAndTheFileType) {
+  MemorySource model = ToyModel({.layers = 1});
+  model.mutable_metadata().Set("general.file_type", uint32_t{31});
+  EXPECT_EQ(PlannedTypes(model, "preset = 'copy'", ""), "ffffffffff");
+  EXPECT_EQ(*PlanFor(model, "preset = 'copy'")->plan.metadata.GetInt("general.file_type"), 31);
+}
+
+TEST(Planner, OverriddenKeysWinAndSteerThePreset) {
+  const PlannerOptions options = {
+      .key_overrides = {{"general.file_type", uint32_t{99}}, {"llama.expert_count", uint32_t{8}}}};
+  const MemorySource model = ToyModel({.layers = 2});
+  EXPECT_EQ(PlannedTypes(model, "preset = 'Q2_K'", "attn_k", options), "88");
+  ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, PlanFor(model, "preset = 'Q2_K'", options));
+  EXPECT_EQ(*result.plan.metadata.GetInt("general.file_type"), 99);
 }
 
 TEST(Planner, WeighsTheOutputColumnsThatTheLastNormMagnifies) {

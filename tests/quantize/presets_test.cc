@@ -73,6 +73,10 @@ TEST(Presets, AreFoundByNameAliasOrNumber) {
   }
   EXPECT_STREQ((*FindPreset("10"))->name, "Q2_K");
   EXPECT_ERROR(FindPreset("Q9"), "unknown preset 'Q9': use Q2_K, ");
+  EXPECT_STREQ((*FindPreset("0"))->name, "F32");
+  for (const char* name : {"iq1_s", "24"}) {
+    EXPECT_ERROR(FindPreset(name), "the preset IQ1_S needs the type IQ1_S, which Assay does not");
+  }
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ TEST(Recipe, ReadsAFileSavedOnWindows) {
   EXPECT_STREQ(recipe.preset->name, "Q2_K");
   ASSERT_EQ(recipe.rules.size(), 1);
   EXPECT_EQ(recipe.rules[0].type, TensorType::kQ6_K);
-  EXPECT_EQ(recipe.rules[0].line, 3);
+  EXPECT_EQ(recipe.rules[0].origin, "recipe line 3");
 }
 
 TEST(Recipe, NamesTheLineAndCauseOfAMistake) {
@@ -60,7 +60,7 @@ TEST(Recipe, NamesTheLineAndCauseOfAMistake) {
   EXPECT_ERROR(ParseRecipe("[rule]\ntype = 'Q8_0'"), "starts with [[rule]]");
   EXPECT_ERROR(ParseRecipe("\n[[rule]]\nrole = 'ffn'"), "line 2: the rule has no type");
   EXPECT_ERROR(ParseRecipe("[[rule]]\ntype = 'Q4_K_M'"), "line 2: cannot write type 'Q4_K_M'");
-  EXPECT_ERROR(ParseRecipe("[[rule]]\ntype = 'IQ2_XXS'"), "cannot write type");
+  EXPECT_ERROR(ParseRecipe("[[rule]]\ntype = 'IQ1_S'"), "cannot write type");
   EXPECT_ERROR(ParseRecipe(Rule("layer = 1")), "line 3: unknown key 'layer'");
   EXPECT_ERROR(ParseRecipe(Rule("role = 'mlp'")), "line 3: unknown role 'mlp'");
   EXPECT_ERROR(ParseRecipe(Rule("role = []")), "role is an empty list");

@@ -1,0 +1,172 @@
+#include "pipeline/run.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "base/status.h"
+#include "pipeline/worker.h"
+
+namespace assay {
+namespace {
+
+// The first `bytes` of a buffer that grows to fit.
+std::span<std::byte> Room(std::vector<std::byte>& buffer, int64_t bytes) {
+  if (std::ssize(buffer) < bytes) buffer = std::vector<std::byte>(bytes);
+  return std::span(buffer).first(bytes);
+}
+
+}  // namespace
+
+PlanRun::PlanRun(const ModelSource& source, const Plan& plan, const Slabs& slabs,
+                 const ReceiptMaker& receipts, const PipelineOptions& options, GgufWriter& writer,
+                 Journal* journal)
+    : source_(source),
+      plan_(plan),
+      slabs_(slabs),
+      receipts_(receipts),
+      options_(options),
+      writer_(writer),
+      journal_(journal),
+      infos_(PlannedInfos(source, plan)),
+      loop_(slabs, options.show_progress),
+      segments_(slabs.FirstSegment(plan.tensors.size())) {}
+
+absl::StatusOr<std::vector<uint64_t>> PlanRun::Execute() {
+  if (journal_ != nullptr && journal_->HasWork()) ASSAY_RETURN_IF_ERROR(Resume());
+  for (const GgufReader* earlier : options_.earlier) ASSAY_RETURN_IF_ERROR(Reuse(*earlier));
+  Savings savings = {.resumed = resumed_weights_, .reused = reused_weights_};
+  for (size_t i = 0; i < infos_.size(); ++i) {
+    if (IsSearched(source_, plan_.tensors[i])) savings.weights += infos_[i].elements();
+  }
+  if (options_.on_savings) options_.on_savings(savings);
+  ASSAY_RETURN_IF_ERROR(Encode());
+  ASSAY_RETURN_IF_ERROR(CopyOpaqueTensors());
+
+  std::vector<uint64_t> receipts;
+  for (size_t i = 0; i < infos_.size(); ++i) {
+    if (!IsSearched(source_, plan_.tensors[i])) continue;
+    uint64_t& sum = receipts.emplace_back();
+    for (const Segment& segment : Of(i, segments_)) sum += segment.receipt;
+  }
+  return receipts;
+}
+
+absl::StatusOr<std::vector<uint64_t>> PlanRun::Audit(Chooser chosen, Reader read) {
+  std::vector<uint64_t> sums(segments_.size());
+  std::vector<std::vector<std::byte>> buffers(slabs_.threads());
+  ASSAY_RETURN_IF_ERROR(loop_.Run("checking", [&](const Slabs::Rows& rows, int thread) {
+    const PlannedTensor& planned = plan_.tensors[rows.tensor];
+    if (!IsSearched(source_, planned) || !chosen(rows)) return absl::OkStatus();
+    const int64_t source_bytes = rows.count * source_.tensors()[planned.source].row_bytes();
+    const std::span<std::byte> room = Room(buffers[thread], source_bytes + OutputBytes(rows));
+    const std::span<std::byte> from = room.first(source_bytes);
+    const std::span<std::byte> encoded = room.subspan(source_bytes);
+    ASSAY_RETURN_IF_ERROR(source_.ReadRows(planned.source, rows.first, from));
+    ASSAY_RETURN_IF_ERROR(read(rows, encoded));
+    std::atomic_ref(sums[rows.segment]) += receipts_.ReceiptOf(rows, from, encoded);
+    return absl::OkStatus();
+  }));
+  return sums;
+}
+
+absl::Status PlanRun::Resume() {
+  const auto claimed = [&](const Slabs::Rows& rows) { return journal_->Claim(rows.segment) != 0; };
+  const auto read = [&](const Slabs::Rows& rows, std::span<std::byte> out) {
+    return writer_.ReadLeftover(rows.tensor, OutputOffset(rows), out);
+  };
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<uint64_t> found, Audit(claimed, read));
+  for (int64_t i = 0; i < slabs_.size(); ++i) {
+    const Slabs::Rows rows = slabs_[i];
+    if (!claimed(rows) || found[rows.segment] != journal_->Claim(rows.segment)) continue;
+    ASSAY_RETURN_IF_ERROR(writer_.KeepLeftover(rows.tensor, OutputOffset(rows), OutputBytes(rows)));
+    segments_[rows.segment].receipt = found[rows.segment];
+    segments_[rows.segment].written = true;
+    resumed_weights_ += rows.count * infos_[rows.tensor].columns();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanRun::Reuse(const GgufReader& earlier) {
+  const auto is_written = [&](size_t tensor) {
+    const std::span<Segment> parts = Of(tensor, segments_);
+    return std::all_of(parts.begin(), parts.end(),
+                       [](const Segment& part) { return part.written; });
+  };
+  std::vector<std::optional<size_t>> twins(infos_.size());  // Their indices in `earlier`.
+  for (size_t i = 0; i < infos_.size(); ++i) {
+    const std::optional<size_t> twin = earlier.FindTensor(infos_[i].name);
+    if (twin && IsSearched(source_, plan_.tensors[i]) &&
+        earlier.tensors()[*twin].type == infos_[i].type &&
+        earlier.tensors()[*twin].shape == infos_[i].shape && !is_written(i)) {
+      twins[i] = twin;
+    }
+  }
+  const auto has_twin = [&](const Slabs::Rows& rows) { return twins[rows.tensor].has_value(); };
+  const auto read = [&](const Slabs::Rows& rows, std::span<std::byte> out) {
+    return earlier.ReadRows(*twins[rows.tensor], rows.first, out);
+  };
+  ASSAY_ASSIGN_OR_RETURN(std::vector<uint64_t> found, Audit(has_twin, read));
+  const std::vector<uint64_t> issued = ReadReceipts(earlier.metadata());
+  for (size_t i = 0; i < infos_.size(); ++i) {
+    const std::span<uint64_t> parts = Of(i, found);
+    const uint64_t receipt = std::accumulate(parts.begin(), parts.end(), uint64_t{0});
+    if (!std::binary_search(issued.begin(), issued.end(), receipt)) twins[i].reset();
+  }
+
+  std::vector<std::vector<std::byte>> buffers(slabs_.threads());
+  ASSAY_RETURN_IF_ERROR(loop_.Run("reusing", [&](const Slabs::Rows& rows, int thread) {
+    if (!has_twin(rows) || segments_[rows.segment].written) return absl::OkStatus();
+    const std::span<std::byte> bytes = Room(buffers[thread], OutputBytes(rows));
+    ASSAY_RETURN_IF_ERROR(read(rows, bytes));
+    ASSAY_RETURN_IF_ERROR(writer_.WriteRows(rows.tensor, rows.first, bytes));
+    reused_weights_ += rows.count * infos_[rows.tensor].columns();
+    // The first slab to come takes the whole segment's receipt.
+    return Tally(rows, std::atomic_ref(found[rows.segment]).exchange(0));
+  }));
+  for (Segment& segment : segments_) segment.written = segment.written || segment.rows > 0;
+  return absl::OkStatus();
+}
+
+absl::Status PlanRun::Encode() {
+  std::vector<Worker> workers;
+  workers.reserve(slabs_.threads());
+  for (int i = 0; i < slabs_.threads(); ++i)
+    workers.emplace_back(source_, options_, slabs_.buffers());
+  return loop_.Run("writing", [&](const Slabs::Rows& rows, int thread) {
+    if (segments_[rows.segment].written) return absl::OkStatus();
+    const PlannedTensor& planned = plan_.tensors[rows.tensor];
+    const absl::StatusOr<Worker::Product> product = workers[thread].Produce(planned, rows);
+    ASSAY_RETURN_IF_ERROR(InTensor(source_.tensors()[planned.source], product.status()));
+    ASSAY_RETURN_IF_ERROR(writer_.WriteRows(rows.tensor, rows.first, product->output));
+    if (!IsSearched(source_, planned)) return absl::OkStatus();
+    return Tally(rows, receipts_.ReceiptOf(rows, product->source, product->output));
+  });
+}
+
+absl::Status PlanRun::CopyOpaqueTensors() {
+  for (const auto& [tensor, bytes] : PlannedStorage(source_, plan_).opaque_bytes) {
+    const auto& file = dynamic_cast<const GgufReader&>(source_);
+    const GgufReader::Location& from = file.location(plan_.tensors[tensor].source);
+    ASSAY_RETURN_IF_ERROR(writer_.CopyBytes(tensor, 0, file.file(from.part), from.offset, bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanRun::Tally(const Slabs::Rows& rows, uint64_t receipt) {
+  Segment& segment = segments_[rows.segment];
+  segment.receipt += receipt;
+  const bool complete = (segment.rows += rows.count) == rows.segment_rows;
+  if (!complete || journal_ == nullptr) return absl::OkStatus();
+  return journal_->Record(rows.segment, segment.receipt);
+}
+
+int64_t PlanRun::OutputOffset(const Slabs::Rows& rows) const {
+  return rows.first * infos_[rows.tensor].row_bytes();
+}
+
+int64_t PlanRun::OutputBytes(const Slabs::Rows& rows) const {
+  return rows.count * infos_[rows.tensor].row_bytes();
+}
+
+}  // namespace assay

@@ -1,0 +1,186 @@
+#include "quantize/importances.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/match.h"
+#include "base/float_mode.h"
+#include "base/status.h"
+#include "gguf/roles.h"
+#include "quantize/name_list.h"
+
+namespace assay {
+namespace {
+
+// The range of IsImportance(). A column that calibration never used is thus nearly free to move.
+constexpr double kLeast = 0x1p-20;
+constexpr double kMost = 0x1p20;
+
+constexpr size_t kMostNamesInError = 32;
+
+using Names = std::vector<std::string>;
+
+struct Findings {
+  Names not_finite, wrong_length;              // Errors.
+  Names missing, unseen, blank, zeros, alien;  // Warnings.
+};
+
+bool IsSound(const Imatrix::Entry& entry) {
+  const auto sound = [](float value) { return std::isfinite(value) && value >= 0; };
+  return std::all_of(entry.sums.begin(), entry.sums.end(), sound) &&
+         std::all_of(entry.counts.begin(), entry.counts.end(), sound);
+}
+
+std::string WithExperts(const std::string& name, const Names& experts, int64_t matrices) {
+  if (matrices == 1) return name;
+  return absl::StrCat(name, " (expert", experts.size() > 1 ? "s " : " ", NameList(experts), ")");
+}
+
+// Only ratios within a row matter, so a count says no more than whether the row has any data.
+void Normalize(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& findings) {
+  const int64_t columns = tensor.columns();
+  const int64_t matrices = MatrixCount(tensor);
+  Names unseen, blank;
+  int64_t zeros = 0;
+  for (int64_t matrix = 0; matrix < matrices; ++matrix) {
+    const std::span<float> row = std::span(entry.sums).subspan(matrix * columns, columns);
+    const float count = entry.CountAt(matrix * columns);
+    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(columns);
+    // The legacy form has no count for each expert, and writes importances of 1 for an unseen one.
+    const bool filler =
+        std::ssize(entry.counts) < matrices && std::count(row.begin(), row.end(), count) == columns;
+    if (count == 0 || filler || mean == 0) {
+      (count == 0 || filler ? unseen : blank).push_back(absl::StrCat(matrix));
+      std::fill(row.begin(), row.end(), 1);
+      continue;
+    }
+    zeros += std::count(row.begin(), row.end(), 0);
+    for (float& value : row) value = static_cast<float>(std::clamp(value / mean, kLeast, kMost));
+  }
+  if (!unseen.empty()) findings.unseen.push_back(WithExperts(tensor.name, unseen, matrices));
+  if (!blank.empty()) findings.blank.push_back(WithExperts(tensor.name, blank, matrices));
+  if (zeros > 0) findings.zeros.push_back(absl::StrCat(tensor.name, " (", zeros, ")"));
+}
+
+std::vector<float> TakeImportances(const TensorInfo& tensor, ChosenImatrix& chosen,
+                                   Findings& findings) {
+  const Roles roles = RolesOf(tensor, false);
+  const auto found = chosen.imatrix.entries.find(tensor.name);
+  if (found == chosen.imatrix.entries.end()) {
+    // llama-imatrix never collects the embedding, and the output only on request.
+    if ((roles & (role::kEmbedding | role::kOutput)) == 0 &&
+        !chosen.dropped.contains(tensor.name)) {
+      findings.missing.push_back(tensor.name);
+    }
+    return {};
+  }
+  Imatrix::Entry& entry = found->second;
+  const int64_t needed = tensor.columns() * MatrixCount(tensor);
+  if (std::ssize(entry.sums) != needed) {
+    // Old files have such an entry for the embedding.
+    if ((roles & role::kEmbedding) != 0) return {};
+    findings.wrong_length.push_back(
+        absl::StrCat(tensor.name, " (", entry.sums.size(), " values, not ", needed, ")"));
+    return {};
+  }
+  Normalize(tensor, entry, findings);
+  return std::move(entry.sums);
+}
+
+absl::Status ErrorOf(const Findings& findings) {
+  Names lines;
+  if (!findings.not_finite.empty()) {
+    lines.push_back(
+        absl::StrCat("the imatrix holds NaN, infinite or negative values for ",
+                     NameList(findings.not_finite, kMostNamesInError),
+                     "; make it again, or leave those entries out with --exclude-weights"));
+  }
+  if (!findings.wrong_length.empty()) {
+    lines.push_back(absl::StrCat("the imatrix was made for another model: it does not fit ",
+                                 NameList(findings.wrong_length, kMostNamesInError)));
+  }
+  return lines.empty() ? absl::OkStatus() : InvalidInput("%s", absl::StrJoin(lines, "\n"));
+}
+
+Names WarningsOf(const Findings& findings) {
+  Names warnings;
+  const auto add = [&](const Names& names, const char* fault, const char* outcome) {
+    if (names.empty()) return;
+    warnings.push_back(absl::StrCat("the imatrix ", fault, " ", NameList(names), "; ", outcome));
+  };
+  constexpr char kEqual[] = "all their columns count the same";
+  add(findings.missing, "lacks", kEqual);
+  add(findings.unseen, "never saw", kEqual);
+  add(findings.blank, "holds only zeros for", kEqual);
+  add(findings.zeros, "holds zeros for some columns of", "those get the least importance");
+  add(findings.alien, "has entries that the model lacks:", "it may be another model's");
+  return warnings;
+}
+
+}  // namespace
+
+absl::StatusOr<ChosenImatrix> ChooseEntries(Imatrix imatrix, const Names& include,
+                                            const Names& exclude) {
+  std::set<std::string> unused(include.begin(), include.end());
+  unused.insert(exclude.begin(), exclude.end());
+  const auto matches = [&](const std::string& name, const Names& parts) {
+    bool any = false;
+    for (const std::string& part : parts) {
+      if (!absl::StrContains(name, part)) continue;
+      unused.erase(part);
+      any = true;
+    }
+    return any;
+  };
+  ChosenImatrix chosen = {std::move(imatrix)};
+  for (const auto& [name, entry] : chosen.imatrix.entries) {
+    if (matches(name, exclude) || (!include.empty() && !matches(name, include))) {
+      chosen.dropped.insert(name);
+    }
+  }
+  if (!unused.empty()) {
+    return InvalidInput("no entry of the imatrix has '%s' in its name", *unused.begin());
+  }
+  for (const std::string& name : chosen.dropped) chosen.imatrix.entries.erase(name);
+  if (chosen.imatrix.entries.empty()) return InvalidInput("every entry of the imatrix is excluded");
+  return chosen;
+}
+
+void DescribeImatrix(const Imatrix& imatrix, Metadata& metadata) {
+  const std::string prefix = "quantize.imatrix.";
+  for (const char* key : {"file", "dataset", "entries_count", "chunks_count"}) {
+    metadata.Remove(prefix + key);
+  }
+  if (!imatrix.datasets.empty()) {
+    const std::string& path = imatrix.datasets.front();
+    metadata.Set(prefix + "dataset", path.substr(path.find_last_of("/\\") + 1));
+  }
+  metadata.Set(prefix + "entries_count", static_cast<uint32_t>(imatrix.entries.size()));
+  if (imatrix.chunk_count > 0) {
+    metadata.Set(prefix + "chunks_count", static_cast<uint32_t>(imatrix.chunk_count));
+  }
+}
+
+absl::StatusOr<Names> ApplyImatrix(ChosenImatrix chosen, const ModelSource& source, Plan& plan) {
+  const ScopedDefaultFloatMode float_mode;
+  Findings findings;
+  std::set<absl::string_view> in_model;
+  for (const TensorInfo& tensor : source.tensors()) in_model.insert(tensor.name);
+  for (const auto& [name, entry] : chosen.imatrix.entries) {
+    if (!IsSound(entry)) findings.not_finite.push_back(name);
+    if (!in_model.contains(name)) findings.alien.push_back(name);
+  }
+  if (findings.alien.size() == chosen.imatrix.entries.size()) {
+    return InvalidInput("the imatrix was made for another model: this one has none of %s",
+                        NameList(findings.alien));
+  }
+  for (PlannedTensor& tensor : plan.tensors) {
+    if (!IsSearched(source, tensor)) continue;
+    tensor.importances = TakeImportances(source.tensors()[tensor.source], chosen, findings);
+  }
+  ASSAY_RETURN_IF_ERROR(ErrorOf(findings));
+  return WarningsOf(findings);
+}
+
+}  // namespace assay
