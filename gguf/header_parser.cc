@@ -29,6 +29,7 @@ class Parser {
   absl::StatusOr<Header> Parse() {
     constexpr uint64_t kMinKeyBytes = 13;
     constexpr uint64_t kMinTensorBytes = 24;
+    constexpr uint64_t kUsualTensors = 4096;
     Header header;
     Take(kGgufMagic.size());
     ReadVersion(header);
@@ -36,6 +37,8 @@ class Parser {
     const uint64_t keys = ReadCount("key count", kMinKeyBytes, kMaxKeys);
     for (uint64_t i = 0; i < keys && ok(); ++i) ReadEntry(header.metadata);
     if (ok()) header.metadata_end = Position();
+    header.tensors.reserve(ok() ? std::min(tensors, kUsualTensors) : 0);
+    header.offsets.reserve(header.tensors.capacity());
     for (uint64_t i = 0; i < tensors && ok(); ++i) ReadTensor(header);
     if (!ok()) return status_;
     header.size = Position();
@@ -149,7 +152,8 @@ class Parser {
       Fail(InvalidInput("%s has %d dimensions; the limit is %d", Where(), dimensions,
                         kMaxDimensions));
     }
-    for (uint32_t i = 0; i < dimensions && ok(); ++i) tensor.shape.push_back(ReadNumber<int64_t>());
+    tensor.shape.resize(ok() ? dimensions : 0);
+    for (int64_t& length : tensor.shape) length = ReadNumber<int64_t>();
     tensor.type = static_cast<TensorType>(ReadNumber<uint32_t>());
     header.offsets.push_back(ReadNumber<uint64_t>());
     if (const absl::Status valid = ValidateTensor(tensor); !valid.ok()) Fail(valid);

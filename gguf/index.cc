@@ -34,6 +34,11 @@ absl::StatusOr<GgufIndex> GgufIndex::Read(const std::string& path, SplitParts pa
   ASSAY_RETURN_IF_ERROR(split->count > 1
                             ? index.AddSet(path, std::move(header), *split, load)
                             : WithContext(index.AddPart(path, std::move(header)), path));
+  ASSAY_RETURN_IF_ERROR(index.IndexNames());
+  if (split->count > 1 && std::cmp_not_equal(index.tensors_.size(), split->tensors)) {
+    return InvalidInput("the parts of %s should hold %d tensors, but hold %d", path, split->tensors,
+                        index.tensors_.size());
+  }
   if (parts == SplitParts::kAll) RemoveSplitKeys(index.metadata_);
   return index;
 }
@@ -59,10 +64,6 @@ absl::Status GgufIndex::AddSet(const std::string& path, Header given, const Spli
     ASSAY_RETURN_IF_ERROR(
         WithContext(AddPart(part, *std::move(header)), absl::StrCat(label, ": ", part)));
   }
-  if (std::cmp_not_equal(tensors_.size(), split.tensors)) {
-    return InvalidInput("the parts of %s should hold %d tensors, but hold %d", path, split.tensors,
-                        tensors_.size());
-  }
   return absl::OkStatus();
 }
 
@@ -71,21 +72,32 @@ absl::Status GgufIndex::AddPart(const std::string& path, Header header) {
   const Part& part =
       parts_.emplace_back(Part{path, header.file_size, header.version, header.big_endian, alignment,
                                header.metadata_end, header.size, AlignUp(header.size, alignment)});
-  ASSAY_ASSIGN_OR_RETURN(const std::vector<Location> locations, PlaceTensors(header, part));
-  tensor_by_name_.reserve(tensors_.size() + locations.size());
+  ASSAY_ASSIGN_OR_RETURN(std::vector<Location> locations, PlaceTensors(header, part));
+  if (parts_.size() == 1) {
+    metadata_ = std::move(header.metadata);
+    tensors_ = std::move(header.tensors);
+    locations_ = std::move(locations);
+    return absl::OkStatus();
+  }
   for (size_t i = 0; i < locations.size(); ++i) {
-    TensorInfo& tensor = header.tensors[i];
-    const auto [named, is_new] = tensor_by_name_.emplace(tensor.name, tensors_.size());
-    if (!is_new) {
-      const size_t other = locations_[named->second].part + 1;
-      if (other == parts_.size()) return InvalidInput("duplicate tensor name %s", tensor.name);
-      return InvalidInput("duplicate tensor name %s: part %d has it too, so the parts are mixed up",
-                          tensor.name, other);
-    }
-    tensors_.push_back(std::move(tensor));
+    tensors_.push_back(std::move(header.tensors[i]));
     locations_.emplace_back(locations[i]).part = parts_.size() - 1;
   }
-  if (parts_.size() == 1) metadata_ = std::move(header.metadata);
+  return absl::OkStatus();
+}
+
+absl::Status GgufIndex::IndexNames() {
+  tensor_by_name_.reserve(tensors_.size());
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const auto [named, is_new] = tensor_by_name_.try_emplace(tensors_[i].name, i);
+    if (is_new) continue;
+    const size_t part = locations_[i].part;
+    const size_t other = locations_[named->second].part;
+    return InvalidInput(
+        "%s: duplicate tensor name %s%s", parts_[part].path, tensors_[i].name,
+        part == other ? ""
+                      : absl::StrCat("; part ", other + 1, " has it too, so parts are mixed up"));
+  }
   return absl::OkStatus();
 }
 

@@ -47,6 +47,10 @@ class GgufIndex {
   // Gives the header of a file or URL. A missing one is kNotFound.
   using Loader = absl::FunctionRef<absl::StatusOr<Header>(const std::string& path)>;
 
+  GgufIndex() = default;
+  GgufIndex(GgufIndex&&) = default;
+  GgufIndex& operator=(GgufIndex&&) = default;
+
   static absl::StatusOr<GgufIndex> Read(const std::string& path, SplitParts parts, Loader load);
 
   const Metadata& metadata() const { return metadata_; }
@@ -60,12 +64,13 @@ class GgufIndex {
  private:
   absl::Status AddSet(const std::string& path, Header given, const SplitInfo& split, Loader load);
   absl::Status AddPart(const std::string& path, Header header);
+  absl::Status IndexNames();
 
   std::vector<Part> parts_;
   Metadata metadata_;
   std::vector<TensorInfo> tensors_;
   std::vector<Location> locations_;
-  absl::flat_hash_map<std::string, size_t> tensor_by_name_;
+  absl::flat_hash_map<absl::string_view, size_t> tensor_by_name_;  // Views into tensors_.
 };
 
 }  // namespace assay

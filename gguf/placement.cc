@@ -48,6 +48,7 @@ absl::StatusOr<std::vector<Location>> PlaceTensors(const Header& header,
                                                    const GgufIndex::Part& part) {
   std::vector<Location> locations(header.tensors.size());
   std::vector<size_t> order;  // Of the tensors that have weights.
+  order.reserve(locations.size());
   for (size_t i = 0; i < locations.size(); ++i) {
     const TensorInfo& tensor = header.tensors[i];
     const uint64_t offset = header.offsets[i];
@@ -61,8 +62,8 @@ absl::StatusOr<std::vector<Location>> PlaceTensors(const Header& header,
     locations[i].offset = part.data_offset + static_cast<int64_t>(offset);
     if (tensor.elements() != 0) order.push_back(i);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return locations[a].offset < locations[b].offset; });
+  const auto offset_of = [&](size_t tensor) { return locations[tensor].offset; };
+  if (!std::ranges::is_sorted(order, {}, offset_of)) std::ranges::stable_sort(order, {}, offset_of);
   Sizer sizer(part.alignment);
   for (size_t at = 0; at < order.size(); ++at) {
     const TensorInfo& tensor = header.tensors[order[at]];

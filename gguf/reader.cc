@@ -1,6 +1,7 @@
 #include "gguf/reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/status.h"
 #include "gguf/byte_order.h"
@@ -8,6 +9,16 @@
 
 namespace assay {
 namespace {
+
+// A short header is copied, which costs less than faulting its pages in and unmapping them.
+absl::StatusOr<Header> ReadHeader(const MappedFile& file) {
+  std::array<char, 16 << 10> start;
+  const std::span<char> head = std::span(start).first(std::min(std::ssize(start), file.size()));
+  ASSAY_RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(head)));
+  absl::StatusOr<Header> header = ParseHeader({head.data(), head.size()}, file.size());
+  if (header.ok()) return header;
+  return ParseHeader(file.text());
+}
 
 // A header without a line feed survives a transfer as text, but the data after it grows.
 absl::Status CheckSurplus(const GgufIndex& index, std::span<const MappedFile> files) {
@@ -42,7 +53,7 @@ absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::Read(const std::string& 
   std::map<std::string, MappedFile> opened;
   const auto load = [&](const std::string& part) -> absl::StatusOr<Header> {
     ASSAY_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(part));
-    absl::StatusOr<Header> header = ParseHeader(file.text());
+    absl::StatusOr<Header> header = ReadHeader(file);
     ASSAY_RETURN_IF_ERROR(WithContext(header.status(), part));
     opened.emplace(part, std::move(file));
     return header;

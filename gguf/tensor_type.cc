@@ -1,6 +1,6 @@
 #include "gguf/tensor_type.h"
 
-#include <algorithm>
+#include <array>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -51,15 +51,19 @@ constexpr TypeInfo kTypes[] = {
 };
 // clang-format on
 
+constexpr auto kTypesById = [] {
+  std::array<const TypeInfo*, 64> by_id{};
+  for (const TypeInfo& info : kTypes) by_id[static_cast<size_t>(info.type)] = &info;
+  return by_id;
+}();
+
 }  // namespace
 
 std::span<const TypeInfo> KnownTypes() { return kTypes; }
 
 const TypeInfo* FindType(TensorType type) {
-  for (const TypeInfo& info : kTypes) {
-    if (info.type == type) return &info;
-  }
-  return nullptr;
+  const auto id = static_cast<size_t>(type);
+  return id < kTypesById.size() ? kTypesById[id] : nullptr;
 }
 
 std::optional<TensorType> ParseType(std::string_view name) {

@@ -5,10 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from gguf import quants
 from tools import run, run_llama_cpp
 
 import gguf
+from gguf import quants
 
 Type = gguf.GGMLQuantizationType
 
