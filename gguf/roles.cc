@@ -46,6 +46,7 @@ constexpr NamedRoles kNames[] = {
 // The first of these that is part of a tensor's name gives its role.
 constexpr NamedRoles kNameParts[] = {
     {"attn_qkv.", role::kQueryKeyValue},
+    {"attn_qkv_gate.", role::kQueryKeyValue},
     {"attn_kv_b.", role::kValue},
     {"attn_v.", role::kValue},
     {"attn_k.", role::kKey},
@@ -68,7 +69,8 @@ constexpr NamedRoles kNameParts[] = {
 // clang-format off
 constexpr const char* kKeptNameParts[] = {
     "_norm.weight", "ffn_gate_inp.weight", "ffn_gate_tid2eid.weight",
-    "indexer.k_proj.weight", "indexer.q_proj.weight",
+    "indexer.k_proj.weight", "indexer.q_proj.weight", "engram_gate.weight",
+    "conv2d_spatial.weight", "conv_dw",
     "altup", "laurel", "per_layer_model_proj", "ssm_conv1d", "shortconv.conv.weight",
     "attn_rel_b.weight", ".position_embd", ".rel_pos", ".patch_embd", ".patch_merger",
     "sam.pos_embd", "sam.neck.", "sam.net_", "a.rvq.codebook", "mm.a.code_embd",
