@@ -45,18 +45,13 @@ absl::Status WriteFiles(const ModelSource& source, const Plan& plan, const Slabs
 
 absl::StatusOr<Device> OpenDeviceForPlan(absl::string_view request, const ModelSource& source,
                                          const Plan& plan, const PipelineOptions& options) {
-  // Rough figures for one core. Loading and storing a weight cost about as much as six trials.
-  constexpr double kSecondsPerTrial = 1e-10;
-  constexpr int kFixedTrials = 6;
   constexpr double kSecondsToStartCuda = 0.5;
 
   double seconds = 0;
   for (const PlannedTensor& tensor : plan.tensors) {
     if (!IsSearched(source, tensor)) continue;
-    const TensorInfo& from = source.tensors()[tensor.source];
-    const Search search = SearchFor(tensor.type, options.effort);
-    const int trials = kFixedTrials + search.free_trials + search.rounds * search.coded_trials;
-    seconds += static_cast<double>(from.elements()) * trials * kSecondsPerTrial;
+    seconds += static_cast<double>(source.tensors()[tensor.source].elements()) *
+               SecondsPerWeight(tensor.type, options.effort, !tensor.importances.empty());
   }
   const bool brief = seconds / std::min(ThreadCount(options), UsableCores()) < kSecondsToStartCuda;
   return OpenDevice(brief && absl::EqualsIgnoreCase(request, "auto") ? "cpu" : request);

@@ -41,7 +41,7 @@ absl::Status CheckImportances(const TensorInfo& from, const std::vector<float>& 
   if (count != 0 && count != from.columns() && count != from.columns() * MatrixCount(from)) {
     return InvalidInput("%d importances for %d columns", count, from.columns());
   }
-  const auto bad = std::find_if_not(importances.begin(), importances.end(), IsImportance);
+  const auto bad = std::find_if_not(importances.begin(), importances.end(), IsValidImportance);
   if (bad != importances.end()) return InvalidInput("an importance of %g is out of range", *bad);
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -14,8 +15,8 @@ namespace assay {
 struct PlannedTensor {
   size_t source = 0;  // Its index in the source's tensors().
   TensorType type = TensorType::kF32;
-  // How much an error in each column counts: one row for the tensor, or one for each expert. Empty
-  // for equally.
+  // How much an error in each column counts: one row for the tensor, or one for each expert. Only
+  // the ratios within a row matter. Empty for equally.
   std::vector<float> importances;
   std::string name;  // Empty to keep the source's.
 };
@@ -26,6 +27,8 @@ struct Plan {
   std::vector<PlannedTensor> tensors;  // In the order of the file.
   std::vector<size_t> part_tensors;    // For a split set, how many of them each part holds.
 };
+
+inline bool IsValidImportance(float value) { return std::isfinite(value) && value >= 0; }
 
 // How many matrices a tensor stacks, such as one for each expert.
 int64_t MatrixCount(const TensorInfo& tensor);

@@ -8,6 +8,7 @@
 #include "convert/open_model.h"
 #include "gguf/reader.h"
 #include "gguf/writer.h"
+#include "pipeline/journal.h"
 #include "pipeline/receipts.h"
 #include "quantize/arguments.h"
 #include "quantize/key_override.h"
@@ -70,7 +71,7 @@ PipelineOptions ChoosePipelineOptions(const QuantizeFlags& flags, const Argument
       PrintNote(absl::StrCat(verb, FormatCount(weights), " of the ", FormatCount(savings.weights),
                              " weights to encode"));
     };
-    if (flags.pipeline.resume) note("resuming with ", savings.resumed);
+    if (savings.resumed > 0) note("resuming with ", savings.resumed);
     if (!flags.reuse.empty()) note("reusing ", savings.reused);
   };
   return options;
@@ -98,6 +99,11 @@ absl::Status Write(const QuantizeFlags& flags, const ModelSource& source, const 
                          DescribePlan(source, plan, style, options.device.name));
   // People see the size before the work starts. A program gets JSON only for a finished file.
   if (!flags.json) PrintResult(report);
+  if (std::error_code ignored;
+      !options.resume && std::filesystem::exists(UnfinishedFolder(output), ignored)) {
+    PrintNote(
+        absl::StrCat("warning: without --resume, ", UnfinishedFolder(output), " is not used"));
+  }
   PrintNote(absl::StrCat("encoding on ", options.device.name, ", effort ", flags.effort));
   ASSAY_RETURN_IF_ERROR(WriteModel(source, plan.plan, output, options));
   for (const std::string& path : GgufFilePaths(output, PlannedStorage(source, plan.plan))) {

@@ -1,8 +1,6 @@
 #include "quantize/importances.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "absl/strings/match.h"
 #include "base/float_mode.h"
@@ -12,10 +10,6 @@
 
 namespace assay {
 namespace {
-
-// The range of IsImportance(). A column that calibration never used is thus nearly free to move.
-constexpr double kLeast = 0x1p-20;
-constexpr double kMost = 0x1p20;
 
 constexpr size_t kMostNamesInError = 32;
 
@@ -27,9 +21,8 @@ struct Findings {
 };
 
 bool IsSound(const Imatrix::Entry& entry) {
-  const auto sound = [](float value) { return std::isfinite(value) && value >= 0; };
-  return std::all_of(entry.sums.begin(), entry.sums.end(), sound) &&
-         std::all_of(entry.counts.begin(), entry.counts.end(), sound);
+  return std::all_of(entry.sums.begin(), entry.sums.end(), IsValidImportance) &&
+         std::all_of(entry.counts.begin(), entry.counts.end(), IsValidImportance);
 }
 
 std::string WithExperts(const std::string& name, const Names& experts, int64_t matrices) {
@@ -38,7 +31,7 @@ std::string WithExperts(const std::string& name, const Names& experts, int64_t m
 }
 
 // Only ratios within a row matter, so a count says no more than whether the row has any data.
-void Normalize(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& findings) {
+void FillGaps(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& findings) {
   const int64_t columns = tensor.columns();
   const int64_t matrices = MatrixCount(tensor);
   Names unseen, blank;
@@ -46,17 +39,16 @@ void Normalize(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& findin
   for (int64_t matrix = 0; matrix < matrices; ++matrix) {
     const std::span<float> row = std::span(entry.sums).subspan(matrix * columns, columns);
     const float count = entry.CountAt(matrix * columns);
-    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(columns);
+    const int64_t row_zeros = std::count(row.begin(), row.end(), 0);
     // The legacy form has no count for each expert, and writes importances of 1 for an unseen one.
     const bool filler =
         std::ssize(entry.counts) < matrices && std::count(row.begin(), row.end(), count) == columns;
-    if (count == 0 || filler || mean == 0) {
+    if (count == 0 || filler || row_zeros == columns) {
       (count == 0 || filler ? unseen : blank).push_back(absl::StrCat(matrix));
       std::fill(row.begin(), row.end(), 1);
-      continue;
+    } else {
+      zeros += row_zeros;
     }
-    zeros += std::count(row.begin(), row.end(), 0);
-    for (float& value : row) value = static_cast<float>(std::clamp(value / mean, kLeast, kMost));
   }
   if (!unseen.empty()) findings.unseen.push_back(WithExperts(tensor.name, unseen, matrices));
   if (!blank.empty()) findings.blank.push_back(WithExperts(tensor.name, blank, matrices));
@@ -84,7 +76,7 @@ std::vector<float> TakeImportances(const TensorInfo& tensor, ChosenImatrix& chos
         absl::StrCat(tensor.name, " (", entry.sums.size(), " values, not ", needed, ")"));
     return {};
   }
-  Normalize(tensor, entry, findings);
+  FillGaps(tensor, entry, findings);
   return std::move(entry.sums);
 }
 

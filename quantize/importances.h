@@ -27,7 +27,7 @@ absl::StatusOr<ChosenImatrix> ChooseEntries(Imatrix imatrix,
 // Sets the `quantize.imatrix.*` keys. They name no folder, nor the imatrix's own file.
 void DescribeImatrix(const Imatrix& imatrix, Metadata& metadata);
 
-// Moves the entries into the plan, each row scaled to a mean of 1, and returns warnings about gaps.
+// Moves the entries into the plan, and returns warnings about their gaps.
 // Values that are not finite and entries of the wrong length are one error that lists them.
 absl::StatusOr<std::vector<std::string>> ApplyImatrix(ChosenImatrix chosen,
                                                       const ModelSource& source, Plan& plan);

@@ -123,7 +123,7 @@ TEST(Pipeline, ChecksThePlanBeforeItWrites) {
   EXPECT_ERROR(write({4, kQ8_0}), "tensor narrowed: rows of 5 do not divide");
   EXPECT_ERROR(write({0, kIQ1_S}), "IQ1_S cannot be encoded");
   EXPECT_ERROR(write({0, kQ4_K, {1, 2}}), "2 importances for 768 columns");
-  EXPECT_ERROR(write({0, kQ4_K, std::vector(768, 0.0F)}), "importance of 0");
+  EXPECT_ERROR(write({0, kQ4_K, std::vector(768, -1.0F)}), "importance of -1");
   EXPECT_ERROR(write({9, kF32}), "tensor 9");
   EXPECT_THAT(job.dir.List(), testing::IsEmpty());
 }

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "gguf/reader.h"
 #include "gguf/writer.h"
+#include "kernels/decode.h"
 #include "tests/support/files.h"
 #include "tests/support/memory_source.h"
 #include "tests/support/random.h"
@@ -172,6 +173,17 @@ TEST_F(QuantizeFaults, AnImatrixIsJudgedBeforeEncodingAndItsPathLeavesNoTrace) {
                        "--reuse", out_})
                   .err,
               HasSubstr("reusing 1.02K of the 2.05K"));
+}
+
+TEST_F(QuantizeFaults, ExtremeImportancesGiveFiniteScales) {
+  Save({});
+  for (const float first : {0.0F, 1e-30F, 3e38F}) {
+    for (const char* preset : {"Q4_1", "Q2_K", "Q6_K", "IQ4_XS", "IQ2_XXS"}) {
+      Succeed({"--imatrix", SaveImatrix("imatrix", first), in_, out_, preset, "--force"});
+      ASSERT_OK_AND_ASSIGN(const auto file, GgufReader::Open(out_));
+      EXPECT_TRUE(ScalesAreFinite(file->tensors()[0].type, ReadTensor(*file, 0))) << preset;
+    }
+  }
 }
 
 TEST_F(QuantizeFaults, PatternsAndTheirFilesCountInTheOrderGiven) {

@@ -37,29 +37,14 @@ class Importances : public testing::Test {
   Imatrix imatrix_;
 };
 
-TEST_F(Importances, HaveAMeanOfOneForEachExpertAtAnyScale) {
-  for (const float scale : {1.0F, 0x1p-140F, 0x1p120F}) {
-    std::vector<float>& sums = imatrix_.entries[kExperts].sums;
-    std::fill_n(sums.begin() + 32, 32, scale);
-    sums[32] = 33 * scale;
-    ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, Apply());
-    std::vector<float> expected(96, 1);
-    std::fill_n(expected.begin() + 32, 32, 0.5F);
-    expected[32] = 16.5F;
-    EXPECT_EQ(result.plan.tensors[1].importances, expected);
-    EXPECT_THAT(result.warnings, IsEmpty());
-  }
-}
-
-TEST_F(Importances, AreInTheEncodersRangeWhateverTheSums) {
+TEST_F(Importances, GoToEachExpertWhateverTheirScale) {
   Random random(1);
-  for (int trial = 0; trial < 100; ++trial) {
-    for (float& sum : imatrix_.entries[kExperts].sums) {
-      sum = std::ldexp(random.Uniform(0, 1), static_cast<int>(random.Int(-160, 127)));
-    }
-    ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, Apply());
-    EXPECT_OK(CheckPlan(model_, result.plan));
-  }
+  std::vector<float>& sums = imatrix_.entries[kExperts].sums;
+  for (float& sum : sums) sum = std::ldexp(1.0F, static_cast<int>(random.Int(-149, 127)));
+  ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, Apply());
+  EXPECT_EQ(result.plan.tensors[1].importances, sums);
+  EXPECT_THAT(result.warnings, IsEmpty());
+  EXPECT_OK(CheckPlan(model_, result.plan));
 }
 
 TEST_F(Importances, ReportEveryGapAtOnce) {
@@ -77,7 +62,7 @@ TEST_F(Importances, ReportEveryGapAtOnce) {
                           HasSubstr("the model lacks: blk.9.ffn_up.weight")));
   const std::vector<float>& importances = result.plan.tensors[1].importances;
   EXPECT_THAT(std::vector(importances.begin(), importances.begin() + 64), Each(1));
-  EXPECT_EQ(importances[64], 0x1p-20F);
+  EXPECT_EQ(importances[66], 5);
   EXPECT_THAT(result.plan.tensors[2].importances, IsEmpty());
 }
 

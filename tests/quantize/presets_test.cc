@@ -31,6 +31,33 @@ TEST(Presets, ChooseTypesByRole) {
   EXPECT_EQ(Outline("F16"), "hh hhhhhhh");
 }
 
+TEST(Presets, ChooseCodebookTypesByRole) {
+  EXPECT_EQ(Outline("IQ2_XXS"), "52 ppp2ppp");
+  EXPECT_EQ(Outline("IQ2_XS", {.experts = 4}), "52 qqq4qqqq");
+  EXPECT_EQ(Outline("IQ2_S"), "5t qtqtqqq");
+  EXPECT_EQ(Outline("IQ2_M", {.experts = 8}), "5t 45r4rrrr");
+  EXPECT_EQ(Outline("IQ2_M", {.columns = 576}), "8n nnnnnnn");
+  EXPECT_EQ(Outline("IQ3_XXS"), "5t rtrt3ss");
+  EXPECT_EQ(Outline("IQ3_XS"), "6t ststtss");
+  EXPECT_EQ(Outline("IQ3_S", {.key_heads = 2}), "6t ttt4ttt");
+  EXPECT_EQ(Outline("IQ3_M"), "6t t4t4ttt");
+  EXPECT_EQ(Outline("IQ4_XS", {.key_heads = 2}), "6x xxx5xxx");
+  EXPECT_EQ(Outline("MXFP4_MOE", {.experts = 8}), "88 8888mmm8");
+}
+
+TEST(Presets, ChooseTypesByWhetherThereIsAnImatrix) {
+  const MemorySource model = ToyModel({.layers = 8});
+  PlannerOptions with;
+  with.imatrix.emplace().imatrix.entries["output.weight"] = {std::vector(256, 1.0F), {1}};
+  for (const auto& [preset, plain, weighted] : {std::tuple{"Q4_0", "aaaaaaaa", "baaaaaaa"},
+                                                {"IQ4_NL", "5nnnnnnn", "nnnnnnnn"},
+                                                {"IQ3_XXS", "43333333", "ssssssss"}}) {
+    const std::string recipe = absl::StrCat("preset = '", preset, "'");
+    EXPECT_EQ(PlannedTypes(model, recipe, "ffn_down"), plain);
+    EXPECT_EQ(PlannedTypes(model, recipe, "ffn_down", with), weighted);
+  }
+}
+
 TEST(Presets, ChooseTypesByDepth) {
   EXPECT_EQ(Types("Q4_K_M", "attn_v"), "6644644644644666");
   EXPECT_EQ(Types("Q4_K_M", "ffn_down"), "6644644644644666");
