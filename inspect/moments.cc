@@ -96,10 +96,10 @@ ErrorSums ErrorOf(std::span<const float> reference, std::span<const float> value
 void Moments::Add(std::span<float> values) {
   Moments added = MomentsOf(values);
   if (!std::isfinite(added.squares)) {
-    const size_t dropped =
-        std::ranges::remove_if(values, [](float value) { return !std::isfinite(value); }).size();
-    added = MomentsOf(values.first(values.size() - dropped));
-    added.non_finite = static_cast<int64_t>(dropped);
+    const auto end = std::remove_if(values.begin(), values.end(),
+                                    [](float value) { return !std::isfinite(value); });
+    added = MomentsOf({values.begin(), end});
+    added.non_finite = values.end() - end;
   }
   Add(added);
 }

@@ -39,12 +39,12 @@ Cell RealCell(double number) { return {absl::StrFormat("%.4g", number), number};
 Cell FixedCell(double number) { return {absl::StrFormat("%.2f", number), number}; }
 Cell PercentCell(double share) { return {absl::StrFormat("%.2f%%", 100 * share), share}; }
 
-Table Table::Facts(std::string key, std::vector<std::pair<Column, Cell>> facts) {
+Table Table::Facts(std::string key, const std::vector<std::pair<Column, Cell>>& facts) {
   Table table = {.key = std::move(key), .is_facts = true};
   std::vector<Cell>& row = table.rows.emplace_back();
-  for (auto& [column, cell] : facts) {
-    table.columns.push_back(std::move(column));
-    row.push_back(std::move(cell));
+  for (const auto& [column, cell] : facts) {
+    table.columns.push_back(column);
+    row.push_back(cell);
   }
   return table;
 }

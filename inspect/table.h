@@ -33,7 +33,7 @@ struct Column {
 
 struct Table {
   // One row, shown as a line for each column, and as an object in JSON.
-  static Table Facts(std::string key, std::vector<std::pair<Column, Cell>> facts);
+  static Table Facts(std::string key, const std::vector<std::pair<Column, Cell>>& facts);
 
   bool HoldsNumbers(size_t column) const;
 

@@ -48,20 +48,24 @@ struct Stretch {
   int64_t begin = 0;  // In the file.
   int64_t end = 0;
   int weight_tensors = 0;  // That it touches for more than a few bytes.
+  int whole_tensors = 0;
   bool has_matrix = false;
   bool cuts_a_row = false;
 };
 
 void Judge(const GgufReader& model, const Stretch& stretch, Findings& findings) {
-  if (stretch.first == nullptr || !stretch.has_matrix) return;
+  if (stretch.first == nullptr) return;
   const GgufIndex::Part& part = model.parts()[stretch.first->part];
   const bool at_end = stretch.end + stretch.last->padding + stretch.last->unused == part.size;
   const int64_t bytes = stretch.end - stretch.begin;
-  if (bytes < kLongRun && !at_end) return;
+  // An adapter or an importance matrix has no weights, but does not end in zeros either.
+  const bool lost_tail = at_end && stretch.whole_tensors > 2 && bytes >= kLongRun;
+  if (!lost_tail && (!stretch.has_matrix || (bytes < kLongRun && !at_end))) return;
   std::string place = model.tensors()[stretch.first->tensor].name;
   if (stretch.last != stretch.first) place += " to " + model.tensors()[stretch.last->tensor].name;
   if (model.parts().size() > 1) place += ", in " + part.path;
-  if (stretch.cuts_a_row || stretch.weight_tensors > 1) {
+  if (lost_tail || stretch.cuts_a_row ||
+      (stretch.weight_tensors > 1 && stretch.whole_tensors > 0)) {
     findings.Fault("zeros",
                    "%s from byte %d%s are zeros, as an unfinished download leaves them (%s)",
                    FormatSize(bytes), stretch.begin, at_end ? " to the end" : "", place);
@@ -74,6 +78,7 @@ void Judge(const GgufReader& model, const Stretch& stretch, Findings& findings) 
 }  // namespace
 
 std::vector<ZeroRun> FindZeroRuns(std::span<const std::byte> bytes, int64_t offset) {
+  static constexpr char kZeros[256] = {};
   const int64_t size = std::ssize(bytes);
   std::vector<ZeroRun> runs;
   // Every run that is wanted holds one of these probes.
@@ -81,6 +86,10 @@ std::vector<ZeroRun> FindZeroRuns(std::span<const std::byte> bytes, int64_t offs
     ZeroRun run = {probe, probe};
     if (bytes[probe] == std::byte{0}) {
       while (run.begin > 0 && bytes[run.begin - 1] == std::byte{0}) --run.begin;
+      while (run.end + std::ssize(kZeros) <= size &&
+             std::memcmp(&bytes[run.end], kZeros, sizeof(kZeros)) == 0) {
+        run.end += std::ssize(kZeros);
+      }
       while (run.end < size && bytes[run.end] == std::byte{0}) ++run.end;
       if (run.end - run.begin >= kLongRun || run.begin == 0 || run.end == size) {
         runs.push_back({offset + run.begin, offset + run.end});
@@ -124,6 +133,7 @@ void JudgeZeroRuns(const GgufReader& model, std::span<const std::vector<ZeroRun>
       stretch.last = &region;
       stretch.end = region.offset + run.end;
       stretch.weight_tensors += tensor.name.ends_with("weight") ? 1 : 0;
+      stretch.whole_tensors += bytes == region.bytes ? 1 : 0;
       stretch.has_matrix |= IsMatrix(tensor);
       stretch.cuts_a_row |= IsMatrix(tensor) && CutsARow(model, region.tensor, run);
     }

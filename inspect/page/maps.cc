@@ -83,7 +83,7 @@ std::optional<double> BitsHeat(const TensorTotals& totals) {
 
 Tile ErrorTile(double relative) {
   if (relative == 0) return {"0", 0};
-  return {absl::StrFormat(relative < 1e-4 ? "%.0e%%" : "%.2f%%", 100 * relative),
+  return {relative < 1e-4 ? "<0.01%" : PercentCell(relative).text,
           std::log(relative / 0.004) / std::log(0.4 / 0.004)};
 }
 

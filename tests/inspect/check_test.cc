@@ -96,6 +96,17 @@ TEST_F(Checking, ZerosInWholeRowsAndColumnsAreNoFault) {
   EXPECT_GT(findings.warnings(), 0);
 }
 
+TEST_F(Checking, AnAdapterMayHoldZerosButNotEndInThem) {
+  MemorySource model;
+  for (const char* name : {"a.lora_a", "a.lora_b", "b.lora_a", "b.lora_b"}) {
+    model.AddF32(name, {512, 4}, std::vector<float>(2048, name[7] == 'a' ? 0.1F : 0));
+  }
+  std::string bytes = BytesOf(model);
+  EXPECT_EQ(OfBytes(bytes).faults(), 0);
+  std::fill(bytes.end() - 3 * 8192, bytes.end(), 0);
+  EXPECT_THAT(OfBytes(bytes).first_fault(), HasSubstr("to the end are zeros"));
+}
+
 TEST(ZeroRuns, EveryLongOneIsFoundAcrossSlabs) {
   Random random(5);
   for (int trial = 0; trial < 300; ++trial) {
