@@ -225,25 +225,38 @@ class Group {
     Floats factors[kSize];
     LoadImportances(tile, offset, kStride, factors);
     for (int i = 0; i < kSize; ++i) importances_[i] = importances_[i] * factors[i];
+    if constexpr (kHasMin) {
+      // Real columns differ by a million times, and then the spread would be lost in rounding.
+      const Floats least = SumImportances() * 0x1p-13F;
+      for (Floats& importance : importances_) importance = Max(importance, least);
+    }
+  }
+
+  ASSAY_LANES_FN Floats SumImportances() const {
+    Floats sums[2] = {0.0F, 0.0F};
+    ASSAY_UNROLL
+    for (int i = 0; i < kSize; ++i) sums[i % 2] = sums[i % 2] + importances_[i];
+    return sums[0] + sums[1];
   }
 
   ASSAY_LANES_FN void FindMean() {
-    Floats total[2] = {0.0F, 0.0F}, sum[2] = {0.0F, 0.0F};
+    Floats sum[2] = {0.0F, 0.0F};
     ASSAY_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      total[i % 2] = total[i % 2] + importances_[i];
-      sum[i % 2] = MulAdd(importances_[i], weights_[i], sum[i % 2]);
-    }
-    total_ = total[0] + total[1];
+    for (int i = 0; i < kSize; ++i) sum[i % 2] = MulAdd(importances_[i], weights_[i], sum[i % 2]);
+    total_ = SumImportances();
     per_total_ = 1.0F / total_;
     mean_ = (sum[0] + sum[1]) * per_total_;
   }
 
-  // A grid has few entries with large values, so the peak says little about the best scale.
+  // A grid has few entries with large values, so the peak says little about the best scale. Nor
+  // does one important weight, which some entry fits at any scale: here importances count only in
+  // part.
   ASSAY_LANES_FN void FindTypicalMagnitude() {
+    const Floats mean = SumImportances() * (1.0F / kSize);
     Floats sum = 0.0F, squares = 0.0F;
     for (int i = 0; i < kSize; ++i) {
-      const Floats weighed = importances_[i] * Abs(weights_[i]);
+      const Floats share = MulAdd(mean, 0.3F, Min(importances_[i], mean + mean));
+      const Floats weighed = share * Abs(weights_[i]);
       sum = sum + weighed;
       squares = MulAdd(weighed, Abs(weights_[i]), squares);
     }

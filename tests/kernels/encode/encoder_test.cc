@@ -198,6 +198,29 @@ TEST(Encoder, MovesErrorAwayFromImportantColumns) {
   }
 }
 
+// As where a column meets one of a model's massive activations.
+TEST(Encoder, FitsADominantColumnWithoutLosingItsNeighbours) {
+  constexpr int kColumn = 100;
+  const std::vector<float> weights = Random(8).Normals(256 * 64);
+  std::vector<float> column(256, 0);
+  std::vector<float> neighbours(256, 0);
+  column[kColumn] = 1;
+  for (int i = 96; i < 112; ++i) neighbours[i] = i == kColumn ? 0 : 1;
+  for (const TensorType type : QuantizedTypes()) {
+    if (type == kMXFP4) continue;  // It can only halve or double its scale.
+    Encoding encoding = {.target = type, .importances = std::vector(256, 1.0F)};
+    const double usual = ErrorOf(weights, encoding);
+    encoding.importances[kColumn] = 1e7F;
+    const std::vector<float> decoded = RoundTrip(weights, encoding);
+    // With only a scale to move, fitting one weight costs the others more.
+    const bool has_min = FormOf(type).has_min;
+    EXPECT_LT(RelativeError(weights, decoded, column), (has_min ? 0.1 : 0.6) * usual)
+        << TypeName(type);
+    EXPECT_LT(RelativeError(weights, decoded, neighbours), (has_min ? 1.5 : 8) * usual)
+        << TypeName(type);
+  }
+}
+
 TEST(Encoder, IgnoresTheCallersRoundingMode) {
   const std::vector<float> weights = Random(5).Normals(4096);
   const std::vector<float> expected = RoundTrip(weights, {kQ4_K});
