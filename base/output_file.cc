@@ -1,7 +1,9 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -204,23 +206,29 @@ absl::Status OutputFile::WriteAt(int64_t offset, std::span<const std::byte> byte
 
 absl::Status OutputFile::CopyAt(int64_t offset, const MappedFile& from, int64_t from_offset,
                                 int64_t size) {
-  constexpr int64_t kBlock = 4096;
-  constexpr int64_t kBuffer = 1 << 18;
-  const int64_t end = offset + size;
-  while (offset < end) {
-    // A range is shared only if it starts on a block.
-    const int64_t stop = offset % kBlock == 0 ? end : std::min(end, (offset / kBlock + 1) * kBlock);
-    if (copy_file_range(from.descriptor(), &from_offset, fd_.get(), &offset, stop - offset, 0) <= 0)
-      break;
-  }
-  // The kernel refuses between file systems. A real fault comes up again here, with its cause.
-  std::vector<std::byte> buffer(std::min(end - offset, kBuffer));
-  for (; offset < end; offset += kBuffer, from_offset += kBuffer) {
-    const auto piece = std::span(buffer).first(std::min(end - offset, kBuffer));
-    ASSAY_RETURN_IF_ERROR(from.ReadAt(from_offset, piece));
-    ASSAY_RETURN_IF_ERROR(WriteAt(offset, piece));
-  }
-  return absl::OkStatus();
+  // On ext4, aligned pieces that stay in the cache take half the time of copy_file_range().
+  constexpr int64_t kPiece = 1 << 18;
+  std::vector<std::byte> buffer(std::min(size, kPiece));
+  const auto copy = [&](int64_t first, int64_t end) -> absl::Status {
+    while (first < end) {
+      const auto piece = std::span(buffer).first(std::min(end - first, kPiece - first % kPiece));
+      ASSAY_RETURN_IF_ERROR(from.ReadAt(from_offset + first - offset, piece));
+      ASSAY_RETURN_IF_ERROR(WriteAt(first, piece));
+      first += std::ssize(piece);
+    }
+    return absl::OkStatus();
+  };
+  const int64_t first = (offset + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+  const int64_t end = (offset + size) / kBlockBytes * kBlockBytes;
+  const file_clone_range blocks = {
+      .src_fd = from.descriptor(),
+      .src_offset = static_cast<uint64_t>(from_offset + first - offset),
+      .src_length = static_cast<uint64_t>(end - first),
+      .dest_offset = static_cast<uint64_t>(first)};
+  if (first >= end || ioctl(fd_.get(), FICLONERANGE, &blocks) != 0)
+    return copy(offset, offset + size);
+  ASSAY_RETURN_IF_ERROR(copy(offset, first));
+  return copy(end, offset + size);
 }
 
 absl::Status OutputFile::Append(std::span<const std::byte> bytes) {

@@ -43,8 +43,9 @@ class OutputFile {
   // Thread-safe.
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes);
 
-  // Copies inside the kernel. A file system with reflinks shares the blocks instead, if both
-  // offsets lie at the same place within a block. Thread-safe.
+  // A file system with reflinks, such as XFS or Btrfs, shares the blocks instead of copying them if
+  // both offsets lie at the same place within a block. Thread-safe.
+  static constexpr int64_t kBlockBytes = 4096;
   absl::Status CopyAt(int64_t offset, const MappedFile& from, int64_t from_offset, int64_t size);
 
   // Writes after what was appended before.

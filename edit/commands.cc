@@ -24,6 +24,7 @@ absl::Status Rewrite(const EditArguments& arguments,
   EditPlan plan = PlanCopy(*model);
   ASSAY_RETURN_IF_ERROR(change(*model, plan));
   if (arguments.keep_split) plan.part_tensors = PresentParts(*model);
+  if (arguments.pad) ASSAY_RETURN_IF_ERROR(PadToShareBlocks(*model, plan));
   ASSAY_ASSIGN_OR_RETURN(const EditReport report, DescribeEdit(*model, plan, arguments.output));
   if (!arguments.dry_run) {
     OutputOptions options = {arguments.force, std::move(other_inputs)};
@@ -39,6 +40,7 @@ absl::Status EditInPlace(const EditArguments& arguments) {
   const GgufReader::Part& part = edit.file().parts()[0];
   EditPlan plan = PlanCopy(edit.file());
   ASSAY_RETURN_IF_ERROR(ApplyKeyEdits(arguments.keys, plan.metadata));
+  if (arguments.pad) ASSAY_RETURN_IF_ERROR(PadToShareBlocks(edit.file(), plan));
   ASSAY_ASSIGN_OR_RETURN(const InPlaceEdit::Method method, edit.Choose(plan));
   ASSAY_ASSIGN_OR_RETURN(EditReport report, DescribeEdit(edit.file(), plan, part.path));
   EditReport::File& file = report.files[0];

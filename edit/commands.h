@@ -22,6 +22,7 @@ struct EditArguments {
   SpliceChoice choice;
   bool in_place = false;
   bool keep_split = false;
+  bool pad = false;
   bool dry_run = false;
   bool force = false;
   bool json = false;

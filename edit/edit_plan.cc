@@ -113,6 +113,21 @@ absl::StatusOr<std::vector<FileLayout>> LayOutEdit(const EditPlan& plan) {
   return LayOutFiles(plan.metadata, contents.tensors, contents.storage);
 }
 
+absl::Status PadToShareBlocks(const GgufReader& model, EditPlan& plan) {
+  constexpr char kKey[] = "general.padding";
+  constexpr int64_t kBlock = OutputFile::kBlockBytes;
+  const int64_t wanted = model.parts()[0].data_offset % kBlock;
+  ASSAY_ASSIGN_OR_RETURN(std::vector<FileLayout> files, LayOutEdit(plan));
+  if (files[0].tensors.empty() || files[0].tensors[0].offset % kBlock == wanted) {
+    return absl::OkStatus();
+  }
+  plan.metadata.Set(kKey, "");
+  ASSAY_ASSIGN_OR_RETURN(files, LayOutEdit(plan));
+  const int64_t header = std::ssize(files[0].header) % kBlock;
+  plan.metadata.Set(kKey, std::string((wanted - header + kBlock) % kBlock, ' '));
+  return absl::OkStatus();
+}
+
 absl::Status WriteEdit(const EditPlan& plan, const std::string& path,
                        const OutputOptions& options) {
   ASSAY_ASSIGN_OR_RETURN(const Contents contents, CheckedContents(plan));

@@ -36,6 +36,10 @@ EditPlan PlanCopy(const GgufReader& model);
 // Checks the whole plan, and gives a layout for each file.
 absl::StatusOr<std::vector<FileLayout>> LayOutEdit(const EditPlan& plan);
 
+// Sizes the key `general.padding` so that the first file's tensors keep their places within the
+// disk's blocks, which lets a file system with reflinks share them with `model`.
+absl::Status PadToShareBlocks(const GgufReader& model, EditPlan& plan);
+
 // Writes the file, or the parts that are named after `path`.
 absl::Status WriteEdit(const EditPlan& plan, const std::string& path, const OutputOptions& options);
 

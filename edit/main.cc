@@ -22,6 +22,8 @@ Command AddKeyCommand(Command command, const std::string& words, EditArguments& 
   command.Add("WORDS", &arguments.words, "The new file, unless --in-place is given; then " + words);
   command.AddFlag("--in-place", &arguments.in_place, "Change IN itself, in one crash-safe step")
       .Excludes(AddKeepSplit(command, arguments));
+  command.AddFlag("--pad", &arguments.pad,
+                  "Add general.padding, so that XFS or Btrfs need not copy the tensors");
   return command;
 }
 

@@ -38,10 +38,10 @@ Metadata PartMetadata(const Metadata& model, const SplitInfo& split) {
   } else if (const Value* alignment = model.Find("general.alignment")) {
     part.Set("general.alignment", *alignment);  // Readers take each part's from that part.
   }
-  // llama.cpp insists on these widths.
+  // llama.cpp insists on these widths, and writes this order.
   part.Set(kIndexKey, static_cast<uint16_t>(split.index));
-  part.Set(kCountKey, static_cast<uint16_t>(split.count));
   part.Set(kTensorsKey, static_cast<int32_t>(split.tensors));
+  part.Set(kCountKey, static_cast<uint16_t>(split.count));
   return part;
 }
 

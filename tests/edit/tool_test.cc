@@ -37,6 +37,15 @@ TEST_F(EditTool, RemoveUndoesSet) {
   EXPECT_TRUE(Contents(out_) == Contents(in_));
 }
 
+TEST_F(EditTool, PaddingKeepsTensorsAtTheirPlacesInABlock) {
+  const auto place = [&] { return GgufReader::Open(in_).value()->location(3).offset % 4096; };
+  const int64_t before = place();
+  for (const size_t length : {1, 2100, 9000, 50}) {
+    Succeed({"set", "--in-place", "--pad", in_, "general.name=" + std::string(length, 'x')});
+    EXPECT_EQ(place(), before) << length;
+  }
+}
+
 TEST_F(EditTool, NeverTakesAKeyForTheOutput) {
   EXPECT_THAT(Refusal({"set", in_, "a=b", "c=d"}), HasSubstr("--in-place"));
   EXPECT_THAT(Refusal({"remove", in_, "general.name", "toy.block_count"}), HasSubstr("--in-place"));

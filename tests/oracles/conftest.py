@@ -11,7 +11,7 @@ def pytest_addoption(parser):
         "--bin",
         type=Path,
         default=Path(__file__).parents[2] / "build" / "bin",
-        help="the folder that holds gguf-convert, gguf-quantize and gguf-verify",
+        help="the folder that holds our programs",
     )
 
 

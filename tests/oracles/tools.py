@@ -36,6 +36,11 @@ class Assay:
         run(self.programs / "gguf-quantize", folder, out, preset)
         return out
 
+    def edit(self, command, model, *words):
+        out = next(self.paths).with_suffix(".gguf")
+        run(self.programs / "gguf-edit", command, model, out, *words)
+        return out
+
     def logits(self, model, tokens):
         ids, out = next(self.paths), next(self.paths)
         ids.write_text(" ".join(map(str, tokens)))
