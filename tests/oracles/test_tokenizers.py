@@ -1,7 +1,9 @@
 """Each kind of tokenizer is identified, and gives the ids that its own library gives."""
 
 import random
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -18,6 +20,21 @@ TEKKEN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|"
     r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+GPT_4O = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+    r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# Its tokenizer.json holds the line breaks themselves, and not their escapes.
+DEEPSEEK_V3 = [
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|"
+    "[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|"
+    "\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+]
 MARK = "\u2581"
 
 COMMON_PARTS = [
@@ -57,10 +74,11 @@ def make_text(parts, seed):
     return "".join(random.Random(seed).choices(parts, k=20_000))
 
 
-def byte_level(pattern=None, digits=False, nfc=False, ignore_merges=False):
+def byte_level(pattern=None, earlier=(), digits=False, nfc=False, ignore_merges=False):
     tokenizer = Tokenizer(models.BPE())
     steps = [pre_tokenizers.Digits(individual_digits=True)] if digits else []
-    steps += [pre_tokenizers.Split(Regex(pattern), "isolated")] if pattern else []
+    patterns = [*earlier, pattern] if pattern else []
+    steps += [pre_tokenizers.Split(Regex(each), "isolated") for each in patterns]
     # Trained on uncut text, its merges cross every cut, so a wrong cut changes the ids.
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     trainer = trainers.BpeTrainer(
@@ -88,6 +106,8 @@ BYTE_LEVEL = {
     "smaug-bpe": dict(pattern=WORDS + r"\p{N}{1,3}" + REST),
     "qwen2": dict(pattern=WORDS + r"\p{N}" + REST, nfc=True),
     "tekken": dict(pattern=TEKKEN, ignore_merges=True),
+    "gpt-4o": dict(pattern=GPT_4O),
+    "deepseek-v3": dict(earlier=DEEPSEEK_V3[:2], pattern=DEEPSEEK_V3[2]),
 }
 
 
@@ -135,6 +155,25 @@ def test_byte_level_bpe(assay, folder, name):
     model = assay.convert(folder)
     assert gguf.GGUFReader(model).fields["tokenizer.ggml.pre"].contents() == name
     check_ids(assay, model, lambda text: tokenizer.encode(text).ids, ["</s>", "<think>"])
+
+
+def documented_pre_tokenizers():
+    page = (Path(__file__).parents[2] / "docs" / "tokenizers.md").read_text()
+    table = page.split("Other names for it")[1].split("\n\n")[0]
+    return re.findall("`(.+?)`", table)
+
+
+def test_every_pre_tokenizer_cuts_as_in_llama_cpp(assay, folder):
+    byte_level().save(str(folder / "tokenizer.json"))
+    model = assay.convert(folder)
+    # docs/tokenizers.md says how llama.cpp differs in U+3000 and in pixtral.
+    text = make_text(COMMON_PARTS, 3).replace("\u3000", "")
+    wrong = []
+    for name in documented_pre_tokenizers():
+        renamed = assay.edit("set", model, f"tokenizer.ggml.pre={name}")
+        if assay.tokenize(renamed, text) != llama_cpp_tokenize(renamed, text):
+            wrong.append(name)
+    assert wrong in ([], ["pixtral"])
 
 
 def test_sentence_piece_model(assay, folder, sentence_piece):

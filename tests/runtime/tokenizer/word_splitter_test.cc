@@ -25,6 +25,11 @@ TEST(WordSplitter, AppliesEachPatternToTheWordsOfTheLast) {
   EXPECT_THAT(Words("tekken", "camelCase"), ElementsAre("camel", "Case"));
 }
 
+TEST(WordSplitter, KeepsSpacesThatEndAPieceOfDeepSeekLlm) {
+  EXPECT_THAT(Words("deepseek-llm", "a  b 12\uff01\n\u4e16\u754c  "),
+              ElementsAre("a", " ", " b", " ", "12", "\uff01", "\n", "\u4e16\u754c", "  "));
+}
+
 TEST(WordSplitter, TakesWhiteSpaceAsUnicodeDoes) {
   EXPECT_THAT(Words("gpt-2", "!\u180e!\u0085!"), ElementsAre("!\u180e!", "\u0085", "!"));
 }
