@@ -39,7 +39,7 @@ def trimmed(programs: Path, model: Path, text: str) -> str:
 def peer_logits(peer: Path, model: Path, text: str, scratch: Path) -> tuple[list[int], np.ndarray]:
     """The text's tokens and their logits, with llama.cpp's default cache and attention."""
     out = scratch / "peer.gguf"
-    flags = ["--ctx-size", "1024", "--no-escape"]
+    flags = ["--ctx-size", "2048", "--no-escape"]
     run(peer / "llama-results", "--model", model, "--prompt", text, "--output", out, *flags)
     tensors = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(out).tensors}
     return tensors["tokens"].tolist(), tensors["logits"]
