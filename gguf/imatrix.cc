@@ -144,7 +144,7 @@ absl::StatusOr<Imatrix> InFile(absl::StatusOr<Imatrix> imatrix, const std::strin
 absl::StatusOr<Imatrix> ParseLegacyImatrix(absl::string_view file) {
   if (LegacyParser::Recognizes(file)) return LegacyParser(file).Parse();
   return InvalidInput("not an imatrix, in the GGUF form or the legacy one: %s",
-                      DescribeForeignFile(file));
+                      absl::StripPrefix(DescribeForeignFile(file), "not a GGUF file: "));
 }
 
 absl::StatusOr<Imatrix> ReadImatrix(const std::string& path) {

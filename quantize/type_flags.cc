@@ -8,10 +8,10 @@
 namespace assay {
 namespace {
 
-using Rules = std::vector<RecipeRule>;
+using RecipeRules = std::vector<RecipeRule>;
 
 // Scripts pass the same flags for every model, so one flag may hide another.
-absl::Status AddRule(const std::string& origin, absl::string_view type, Rules& rules) {
+absl::Status AddRule(const std::string& origin, absl::string_view type, RecipeRules& rules) {
   const auto parsed = ParseRuleType(absl::StripAsciiWhitespace(type));
   ASSAY_RETURN_IF_ERROR(WithContext(parsed.status(), origin));
   rules.push_back({.origin = origin, .duty = RecipeRule::Duty::kMatch, .type = *parsed});
@@ -19,14 +19,14 @@ absl::Status AddRule(const std::string& origin, absl::string_view type, Rules& r
 }
 
 absl::Status AddRoleRule(const char* flag, const std::optional<std::string>& type, Roles roles,
-                         Rules& rules) {
+                         RecipeRules& rules) {
   if (!type) return absl::OkStatus();
   ASSAY_RETURN_IF_ERROR(AddRule(flag, *type, rules));
   rules.back().roles = roles;
   return absl::OkStatus();
 }
 
-absl::Status AddPatternRule(const std::string& origin, absl::string_view text, Rules& rules) {
+absl::Status AddPatternRule(const std::string& origin, absl::string_view text, RecipeRules& rules) {
   const size_t equals = text.rfind('=');
   const std::string expression(absl::StripAsciiWhitespace(text.substr(0, equals)));
   if (equals == text.npos || expression.empty()) {
@@ -38,7 +38,7 @@ absl::Status AddPatternRule(const std::string& origin, absl::string_view text, R
   return WithContext(pattern.status(), origin);
 }
 
-absl::Status AddFile(const std::string& path, Rules& rules) {
+absl::Status AddFile(const std::string& path, RecipeRules& rules) {
   ASSAY_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxRecipeBytes));
   const size_t before = rules.size();
   int number = 0;
@@ -58,7 +58,7 @@ absl::Status AddFile(const std::string& path, Rules& rules) {
 }  // namespace
 
 absl::StatusOr<std::vector<RecipeRule>> RulesOf(const TypeFlags& flags) {
-  Rules rules;
+  RecipeRules rules;
   if (flags.leave_output) {
     ASSAY_RETURN_IF_ERROR(
         AddPatternRule("--leave-output-tensor", R"(^output\.weight$=COPY)", rules));
