@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "convert/vocabulary/chat_templates.h"
 #include "convert/vocabulary/readers.h"
+#include "runtime/tokenizer/tokenizer.h"
 #include "runtime/tokenizer/vocabulary.h"
 
 namespace assay {
@@ -92,6 +93,8 @@ class TokenizerReader {
       if (!table_.Find(name)) return InvalidInput("the tokenizer lacks the byte token %s", name);
     }
     ASSAY_RETURN_IF_ERROR(table_.WriteTo(metadata_, sentence_piece));
+    // Such as a merge of tokens that do not exist, which would show only when the model is run.
+    ASSAY_RETURN_IF_ERROR(WithContext(Tokenizer::Load(metadata_).status(), "the tokenizer"));
     return AddChatTemplates(files_, settings, metadata_);
   }
 

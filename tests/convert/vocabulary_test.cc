@@ -78,6 +78,7 @@ TEST_F(Vocabularies, RefuseWhatGgufCannotExpress) {
   EXPECT_ERROR(Read("\"ab\": 2", "\"ab\": 1"), "share id 1");
   EXPECT_ERROR(Read("<think>", "ab"), "tokens 2 and 4 are both");
   EXPECT_ERROR(Read(R"(["a", "b"])", "7"), "merge 0");
+  EXPECT_ERROR(Read(R"(["a", "b"])", R"(["b", "a"])"), "does not join two tokens");
 }
 
 TEST_F(Vocabularies, TakeSpecialTokensFromTheTokenizerBeforeTheConfig) {
