@@ -39,7 +39,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, int64_t limit)
 
 absl::StatusOr<std::string> ReadLines(const std::string& path) {
   ASSAY_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-  return absl::StrReplaceAll(text, {{"\r\n", "\n"}});
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace assay

@@ -16,7 +16,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit = kD
 absl::StatusOr<std::string> ReadTextFile(const std::string& path,
                                          int64_t limit = kDefaultReadLimit);
 
-// The same with "\n" for each "\r\n", as Python reads text.
+// The same with "\n" for each "\r\n" or "\r", as Python reads text.
 absl::StatusOr<std::string> ReadLines(const std::string& path);
 
 }  // namespace assay
