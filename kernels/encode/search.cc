@@ -17,15 +17,16 @@ struct TypeSearches {
 };
 
 // Insets and reaches minimize the error on Gaussian, Student-t and real weights. The emphasis
-// gives up part of the lead in plain squared error for less KL divergence.
+// gives up part of the lead in plain squared error for less KL divergence. Where ggml only
+// rounds, the fast effort has as many trials as keep it quicker than that on AVX2.
 // clang-format off
 constexpr TypeSearches kSearches[] = {
     //                  fast                 balanced                 thorough
     {kQ4_0,    0.5F,   {{2, 0.4F},           {8, -0.25F, 2.4F},       {16, -0.25F, 2.4F}}},
     {kQ4_1,    0.5F,   {{1},                 {16, -0.2F, 1.6F},       {64, -0.15F, 1.7F}}},
     {kQ5_0,    0.5F,   {{3, -0.2F, 2.4F},    {12, -1.2F, 4},          {48, -1.4F, 4.8F}}},
-    {kQ5_1,    0.5F,   {{3, -0.1F, 1.1F},    {16, -0.5F, 1.7F},       {64, -0.8F, 3.1F}}},
-    {kQ8_0,    0.5F,   {{2, -1},             {12, -4, 8},             {48, -8.4F, 19.2F}}},
+    {kQ5_1,    0.5F,   {{1},                 {16, -0.5F, 1.7F},       {64, -0.8F, 3.1F}}},
+    {kQ8_0,    0.5F,   {{1},                 {12, -4, 8},             {48, -8.4F, 19.2F}}},
     {kQ2_K,    0.5F,   {{3, 0.3F, 0.6F},     {12, 0.3F, 1.2F, 8, 1},  {48, 0.2F, 1.6F, 32, 9, 2}}},
     {kQ3_K,    0.5F,   {{3, -0.2F, 1.7F},    {12, 0, 2, 8, 1},        {48, 0, 2.5F, 32, 3, 2}}},
     {kQ4_K,    0.25F,  {{12, 0, 1.4F},       {24, -0.2F, 1.7F, 8, 1}, {64, -0.2F, 1.8F, 32, 9, 2}}},
@@ -48,7 +49,7 @@ constexpr TypeSearches kWeightedSearches[] = {
     {kQ4_1,    0.25F,  {{16, 0, 1.9F},       {32, 0.2F, 2.3F},        {96, 0, 3.5F}}},
     {kQ5_0,    0.25F,  {{8, -0.25F, 4},      {24, 0.2F, 6},           {48, -1, 8.7F}}},
     {kQ5_1,    0.25F,  {{12, -0.6F, 2.9F},   {32, -0.7F, 3.1F},       {96, -0.8F, 4.9F}}},
-    {kQ8_0,    0.25F,  {{2, -1},             {12, -4, 11},            {48, -11.8F, 26}}},
+    {kQ8_0,    0.25F,  {{1},                 {12, -4, 11},            {48, -11.8F, 26}}},
     {kQ2_K,    0.25F,  {{6, 0.4F, 1.3F},     {16, 0.45F, 1.8F, 8, 1}, {48, 0.7F, 2.2F, 32, 9, 2}}},
     {kQ3_K,    0.125F, {{8, 0.55F, 4},       {24, 1, 4, 8, 1},        {48, 1, 5, 32, 3, 2}}},
     {kQ4_K,    0.25F,  {{16, 0, 1.9F},       {24, 0.1F, 2.1F, 8, 1},  {64, 0, 3.3F, 32, 9, 2}}},

@@ -89,7 +89,7 @@ HWY_INLINE Floats LookUp(const Codebook& codebook, Words level) {
 
 // Each round of unzipping rotates an element's index by one bit.
 template <int kRounds = kLanes / 2>
-HWY_INLINE void Transpose(Words (&square)[kLanes]) {
+HWY_INLINE void TransposeByUnzipping(Words (&square)[kLanes]) {
   if constexpr (kRounds > 0) {
     Words next[kLanes];
     ASSAY_UNROLL
@@ -97,9 +97,40 @@ HWY_INLINE void Transpose(Words (&square)[kLanes]) {
       next[i / 2] = hn::ConcatEven(WordTag(), square[i + 1].raw, square[i].raw);
       next[(kLanes + i) / 2] = hn::ConcatOdd(WordTag(), square[i + 1].raw, square[i].raw);
     }
-    Transpose<kRounds / 2>(next);
+    TransposeByUnzipping<kRounds / 2>(next);
     ASSAY_UNROLL
     for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+}
+
+// AVX2 unzips in two steps, but interleaves within each half of a vector in one. So the corners of
+// the square are exchanged, and then each quarter is transposed in place.
+HWY_INLINE void TransposeByQuarters(Words* square) {
+  const WordTag tag;
+  hn::Vec<WordTag> rows[8];
+  ASSAY_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = hn::ConcatLowerLower(tag, square[i + 4].raw, square[i].raw);
+    rows[i + 4] = hn::ConcatUpperUpper(tag, square[i + 4].raw, square[i].raw);
+  }
+  ASSAY_UNROLL
+  for (int i = 0; i < 8; i += 4) {
+    const auto even_low = hn::InterleaveLower(tag, rows[i], rows[i + 2]);
+    const auto odd_low = hn::InterleaveLower(tag, rows[i + 1], rows[i + 3]);
+    const auto even_high = hn::InterleaveUpper(tag, rows[i], rows[i + 2]);
+    const auto odd_high = hn::InterleaveUpper(tag, rows[i + 1], rows[i + 3]);
+    square[i] = hn::InterleaveLower(tag, even_low, odd_low);
+    square[i + 1] = hn::InterleaveUpper(tag, even_low, odd_low);
+    square[i + 2] = hn::InterleaveLower(tag, even_high, odd_high);
+    square[i + 3] = hn::InterleaveUpper(tag, even_high, odd_high);
+  }
+}
+
+HWY_INLINE void Transpose(Words (&square)[kLanes]) {
+  if constexpr (kLanes == 8) {
+    TransposeByQuarters(square);
+  } else {
+    TransposeByUnzipping(square);
   }
 }
 
