@@ -210,6 +210,8 @@ absl::Status OutputFile::CopyAt(int64_t offset, const MappedFile& from, int64_t 
   constexpr int64_t kPiece = 1 << 18;
   std::vector<std::byte> buffer(std::min(size, kPiece));
   const auto copy = [&](int64_t first, int64_t end) -> absl::Status {
+    // Only a hint: ext4 then skips its accounting for each block.
+    if (end - first >= kPiece) fallocate(fd_.get(), FALLOC_FL_KEEP_SIZE, first, end - first);
     while (first < end) {
       const auto piece = std::span(buffer).first(std::min(end - first, kPiece - first % kPiece));
       ASSAY_RETURN_IF_ERROR(from.ReadAt(from_offset + first - offset, piece));
