@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -118,7 +119,10 @@ void MutateText(Random& random, std::string& input) {
 }
 
 Random FuzzRandom() {
-  return Random(GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0);
+  static int shown = 0;
+  const int seed = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+  if (std::exchange(shown, seed) != seed) std::fprintf(stderr, "seed %d\n", seed);
+  return Random(seed);
 }
 
 std::string Rewrite(const TempDir& dir, const std::string& name, absl::string_view contents) {
