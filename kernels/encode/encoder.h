@@ -14,10 +14,6 @@
 
 namespace assay {
 
-// The search works in this range. An encoder scales importances into it, and raises any that stay
-// below it.
-inline bool IsImportance(float value) { return value >= 0x1p-20F && value <= 0x1p20F; }
-
 // The room that a slab with importances needs in an encoder's input, after its weights.
 inline int64_t ImportanceBytes(int64_t columns) { return (columns + kLongestTile) * 4; }
 
