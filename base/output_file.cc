@@ -97,8 +97,8 @@ class OldFiles {
 
   // Adds to `cause` where the files are, if some cannot return.
   absl::Status Restore(const absl::Status& cause) {
-    for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
-      std::rename(Aside(*path).c_str(), path->c_str());
+    for (; !paths_.empty(); paths_.pop_back()) {
+      std::rename(Aside(paths_.back()).c_str(), paths_.back().c_str());
     }
     if (folder_.empty() || rmdir(folder_.c_str()) == 0) return cause;
     return InvalidInput("%s; earlier files are in %s", cause.message(), folder_.string());
