@@ -32,7 +32,7 @@ bool EncodeBlocks(const EncodeJob& job) {
   for (; done + kLanes <= blocks; done += kLanes) {
     if (!EncodeWholeTile(TileAt(job, done * kBlockSize), job.search, out + done)) return false;
   }
-  if (done == blocks) return true;
+  if (kLanes == 1 || done == blocks) return true;
 
   TileInput last = TileAt(job, done * kBlockSize);
   float padded[kLanes * kBlockSize] = {};

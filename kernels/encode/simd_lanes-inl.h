@@ -13,9 +13,10 @@
 #include "hwy/highway.h"
 #include "kernels/blocks/floats.h"
 
-#define ASSAY_LANES_BEGIN \
-  HWY_BEFORE_NAMESPACE(); \
-  namespace assay::HWY_NAMESPACE {
+// The pragma comes last, because GCC 16 drops the rest of a macro after it.
+#define ASSAY_LANES_BEGIN          \
+  namespace assay::HWY_NAMESPACE { \
+  HWY_BEFORE_NAMESPACE();
 #define ASSAY_LANES_END \
   }                     \
   HWY_AFTER_NAMESPACE();
