@@ -10,12 +10,6 @@
 namespace assay {
 namespace {
 
-int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
 // Leaves the core to its other hardware thread for a moment.
 void Pause() {
 #if defined(__x86_64__)
@@ -47,6 +41,12 @@ constexpr uint32_t kOpen = 1;
 constexpr uint32_t kMember = 2;
 
 }  // namespace
+
+int UsableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
 
 ThreadPool::ThreadPool(int threads) {
   threads = std::min(threads > 0 ? threads : UsableCores(), kMaxThreads);

@@ -9,6 +9,9 @@
 
 namespace assay {
 
+// The cores that this process may run on: at least one.
+int UsableCores();
+
 // Runs loops in parallel, in the default floating-point mode. Workers spin briefly between loops,
 // because a decoded token is hundreds of loops of a few microseconds each.
 class ThreadPool {

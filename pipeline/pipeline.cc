@@ -19,8 +19,6 @@ constexpr int64_t kGpuSlabWeights = 1 << 21;
 // More threads than this only queue for the bus, and pinning their buffers takes time.
 constexpr int kMaxGpuThreads = 16;
 
-int UsableCores() { return ThreadPool(0).size(); }
-
 int ThreadCount(const PipelineOptions& options) {
   const int threads = options.threads > 0 ? options.threads : UsableCores();
   const bool on_gpu = options.device.kind == Device::Kind::kCuda;
