@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "gguf/metadata.h"
+#include "gguf/mix_codebooks.h"
 #include "gguf/tensor_type.h"
 
 namespace assay {
@@ -16,6 +17,8 @@ struct TensorInfo {
   std::string name;
   TensorType type = TensorType::kF32;
   std::vector<int64_t> shape;  // The row length comes first.
+  // Types 105 and 106: one for each expert, or one for a plain matrix.
+  std::vector<MixCodebooks> codebooks;
 
   int64_t columns() const;
   int64_t rows() const;  // Over all dimensions after the first.

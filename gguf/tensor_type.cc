@@ -48,11 +48,24 @@ constexpr TypeInfo kTypes[] = {
     {kNVFP4, "NVFP4", 64, 36},
     {kQ1_0, "Q1_0", 128, 18},
     {kQ2_0, "Q2_0", 64, 18},
+    {kQ4_0_ROCM, "Q4_0_ROCMFP4", 32, 18},
+    {kQ4_0_ROCM_FAST, "Q4_0_ROCMFP4_FAST", 32, 17},
+    {kQ6_0_ROCM, "Q6_0_ROCMFPX", 32, 26},
+    {kQ8_0_ROCM, "Q8_0_ROCMFPX", 32, 33},
+    {kQ3_0_ROCM, "Q3_0_ROCMFPX", 32, 14},
+    {kQ3_1_MIX, "Q3_1_ROCMFP3_MIX", 32, 14},
+    {kQ2_1_MIX, "Q2_1_ROCMFP2_MIX", 32, 10},
+    {kQ2_0_ROCM, "Q2_0_ROCMFP2", 32, 10},
+};
+
+constexpr TypeInfo kReadings[] = {
+    {kQ2_0_ROCM_PLAIN, "Q2_0_ROCMFP2 (plain)", 32, 10},
+    {kQ2_0_ROCM_AFFINE, "Q2_0_ROCMFP2 (affine)", 32, 10},
 };
 // clang-format on
 
 constexpr auto kTypesById = [] {
-  std::array<const TypeInfo*, 64> by_id{};
+  std::array<const TypeInfo*, 128> by_id{};
   for (const TypeInfo& info : kTypes) by_id[static_cast<size_t>(info.type)] = &info;
   return by_id;
 }();
@@ -63,7 +76,11 @@ std::span<const TypeInfo> KnownTypes() { return kTypes; }
 
 const TypeInfo* FindType(TensorType type) {
   const auto id = static_cast<size_t>(type);
-  return id < kTypesById.size() ? kTypesById[id] : nullptr;
+  if (id < kTypesById.size()) return kTypesById[id];
+  for (const TypeInfo& reading : kReadings) {
+    if (reading.type == type) return &reading;
+  }
+  return nullptr;
 }
 
 std::optional<TensorType> ParseType(std::string_view name) {

@@ -46,6 +46,18 @@ enum class TensorType : uint32_t {
   kNVFP4 = 40,
   kQ1_0 = 41,
   kQ2_0 = 42,
+  // lucebox's.
+  kQ4_0_ROCM = 100,
+  kQ4_0_ROCM_FAST = 101,
+  kQ6_0_ROCM = 102,
+  kQ8_0_ROCM = 103,
+  kQ3_0_ROCM = 104,
+  kQ3_1_MIX = 105,
+  kQ2_1_MIX = 106,
+  kQ2_0_ROCM = 107,
+  // The other two readings of type 107, which only a user can ask for. No file holds these ids.
+  kQ2_0_ROCM_PLAIN = 0x10000 + 107,
+  kQ2_0_ROCM_AFFINE = 0x20000 + 107,
 };
 
 struct TypeInfo {

@@ -40,7 +40,7 @@ Fields FieldsOf(const Block& block) {
         group.min = block.Min(first / kForm.sub_size);
       }
     } else if constexpr (kForm.has_min) {
-      group.offset = HalfToFloat(block.min);
+      group.offset = HalfToFloat(StoredMin(block));
     }
     for (int i = 0; i < kForm.sub_size; ++i) group.codes.push_back(block.Level(first + i));
   }

@@ -1,4 +1,4 @@
-// The tables of types that the kernels run and decode. The second includes the first.
+// The tables of types that the kernels run and decode.
 #pragma once
 
 #include "gguf/tensor_type.h"
@@ -6,6 +6,7 @@
 #include "kernels/blocks/floats.h"
 #include "kernels/blocks/grid_blocks.h"
 #include "kernels/blocks/other_blocks.h"
+#include "kernels/blocks/rocm_blocks.h"
 #include "kernels/blocks/small_blocks.h"
 #include "kernels/blocks/super_blocks.h"
 #include "kernels/blocks/ternary_blocks.h"
@@ -40,7 +41,13 @@ using WeightBlocks =
     BlockList<BlockF32, BlockF16, BlockBF16, BlockQ4_0, BlockQ4_1, BlockQ5_0, BlockQ5_1, BlockQ8_0,
               BlockQ2_K, BlockQ3_K, BlockQ4_K, BlockQ5_K, BlockQ6_K, BlockIQ4_NL, BlockIQ4_XS,
               BlockMXFP4, BlockNVFP4, BlockIQ3_S, BlockIQ3_XXS, BlockIQ2_S, BlockIQ2_XS,
-              BlockIQ2_XXS, BlockIQ1_M, BlockIQ1_S, BlockTQ1_0, BlockTQ2_0, BlockQ1_0, BlockQ2_0>;
+              BlockIQ2_XXS, BlockIQ1_M, BlockIQ1_S, BlockTQ1_0, BlockTQ2_0, BlockQ1_0, BlockQ2_0,
+              BlockQ4_0_ROCM, BlockQ4_0_ROCM_FAST, BlockQ6_0_ROCM, BlockQ8_0_ROCM, BlockQ3_0_ROCM,
+              BlockQ2_0_ROCM, BlockQ2_0_ROCM_PLAIN, BlockQ2_0_ROCM_AFFINE>;
+
+// These need their tensor's codebooks, and so are only multiplied.
+using MixBlocks = BlockList<BlockQ3_1_MIX, BlockQ2_1_MIX>;
+using ProductBlocks = WeightBlocks::With<BlockQ3_1_MIX, BlockQ2_1_MIX>;
 
 using DecodedBlocks =
     WeightBlocks::With<BlockQ8_1, BlockQ8_K, NumberBlock<TensorType::kF64, double>,
@@ -51,10 +58,11 @@ using DecodedBlocks =
 inline bool CanRun(TensorType type) { return WeightBlocks::Has(type); }
 inline bool CanDecode(TensorType type) { return DecodedBlocks::Has(type); }
 
-// The type must be one that CanDecode().
+// The type must be in one of the tables.
 inline Form FormOf(TensorType type) {
   Form form{};
-  DecodedBlocks::Visit(type, [&](auto tag) { form = decltype(tag)::Block::kForm; });
+  const auto take = [&](auto tag) { form = decltype(tag)::Block::kForm; };
+  if (!DecodedBlocks::Visit(type, take)) MixBlocks::Visit(type, take);
   return form;
 }
 

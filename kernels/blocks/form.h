@@ -55,6 +55,7 @@ struct Form {
   Codebook codebook;
   float d_unit = 1;      // A power of two that multiplies the stored d.
   bool brain_d = false;  // d is a bfloat16 and not a float16.
+  bool mixed = false;    // Values and d come from the matrix's own codebooks: see arithmetic/mix.h.
 
   // The activations that share a step when they meet a quantized type.
   constexpr int group_size() const { return family == Family::kSuperBlock ? 256 : 32; }
@@ -77,6 +78,16 @@ ASSAY_PORTABLE uint16_t StoredD(const Block& block, [[maybe_unused]] int i) {
     return block.StoredD(i);
   } else {
     return block.d;
+  }
+}
+
+// The same for the float16 min of a small block.
+template <typename Block>
+ASSAY_PORTABLE uint16_t StoredMin(const Block& block) {
+  if constexpr (requires { block.StoredMin(); }) {
+    return block.StoredMin();
+  } else {
+    return block.min;
   }
 }
 
@@ -104,7 +115,7 @@ ASSAY_PORTABLE float Weight(const Block& block, [[maybe_unused]] int i) {
     const float d = DecodeD<Block>(StoredD(block, i));
     if constexpr (kForm.family == Family::kSmallBlock) {
       float weight = d * value;
-      if constexpr (kForm.has_min) weight += HalfToFloat(block.min);
+      if constexpr (kForm.has_min) weight += HalfToFloat(StoredMin(block));
       return weight;
     } else {
       const int sub = i / kForm.sub_size;

@@ -88,7 +88,7 @@ void PackSlice(const std::byte* blocks, int count, RowWriter out) {
       for (int at = 0; at < kForm.block_size; at += kForm.sub_size) out.Put(StoredD(block, at));
     }
     if constexpr (kForm.has_min) {
-      for (int i = 0; i < count; ++i) out.Put(BlockAt<Block>(blocks, i).min);
+      for (int i = 0; i < count; ++i) out.Put(StoredMin(BlockAt<Block>(blocks, i)));
     }
     for (int i = 0; i < count; ++i) PutLevels(BlockAt<Block>(blocks, i), out);
   } else {

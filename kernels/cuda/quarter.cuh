@@ -179,7 +179,7 @@ class Quarter {
     } else {
       words_[kCodesAt + sub / 2] |= uint32_t{StoredD(block, at)} << sub % 2 * 16;
       if constexpr (kHasMin)
-        words_[kCodesAt + (kSubs + sub) / 2] |= uint32_t{block.min} << sub % 2 * 16;
+        words_[kCodesAt + (kSubs + sub) / 2] |= uint32_t{StoredMin(block)} << sub % 2 * 16;
     }
   }
 

@@ -63,7 +63,7 @@ void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
         if (i % kForm.sub_size == 0) {
           row.d[sub] = DecodeD<Block>(StoredD(block, i));
           if constexpr (kForm.has_min && kSuper) row.dmin[sub] = HalfToFloat(block.dmin);
-          if constexpr (kForm.has_min && !kSuper) row.dmin[sub] = HalfToFloat(block.min);
+          if constexpr (kForm.has_min && !kSuper) row.dmin[sub] = HalfToFloat(StoredMin(block));
         }
         int scale = 1;
         if constexpr (kSuper) scale = block.Scale(i / kForm.sub_size);

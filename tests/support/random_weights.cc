@@ -14,11 +14,6 @@ void SetD(BlockMXFP4& block, float d, Random& /*random*/) {
   block.exponent = static_cast<uint8_t>(128 + std::ilogb(d));
 }
 
-void SetD(BlockNVFP4& block, float d, Random& random) {
-  const int code = FloatToHalf(std::abs(d) / BlockNVFP4::kForm.d_unit) >> 7;
-  for (uint8_t& scale : block.scales) scale = static_cast<uint8_t>(code + random.Int(0, 2));
-}
-
 void SetD(BlockIQ1_M& block, float d, Random& /*random*/) {
   uint16_t bits = FloatToHalf(d / BlockIQ1_M::kForm.d_unit);
   for (uint16_t& code : block.codes) {
@@ -28,8 +23,14 @@ void SetD(BlockIQ1_M& block, float d, Random& /*random*/) {
 }
 
 template <typename Block>
-void SetD(Block& block, float d, Random& /*random*/) {
-  block.d = FloatToHalf(d / Block::kForm.d_unit);
+void SetD(Block& block, float d, [[maybe_unused]] Random& random) {
+  if constexpr (Block::kForm.d_unit == kByteScaleUnit) {
+    const int code = FloatToHalf(std::abs(d) / kByteScaleUnit) >> 7;
+    for (uint8_t& scale : block.scales) scale = static_cast<uint8_t>(code + random.Int(0, 2));
+    if (Block::kType == TensorType::kQ2_0_ROCM && d < 0) block.scales[0] |= 0x80;
+  } else {
+    block.d = FloatToHalf(d / Block::kForm.d_unit);
+  }
 }
 
 // Twice the root mean square of the block's weights before d, and at least 1.
@@ -58,9 +59,9 @@ void SetScales(Block& block, float deviation, Random& random) {
     const float d = deviation * random.Uniform(1, 3) / IntegerRange(block);
     const float centre = d * (kLevels - 1) / 2;
     SetD(block, kForm.has_min || random.Int(0, 1) == 0 ? d : -d, random);
-    if constexpr (kForm.has_min && kForm.family == Family::kSmallBlock) {
+    if constexpr (requires { block.min; }) {
       block.min = FloatToHalf(-centre);
-    } else if constexpr (kForm.has_min) {
+    } else if constexpr (requires { block.dmin; }) {
       block.dmin = FloatToHalf(centre);
     }
   }
