@@ -28,6 +28,16 @@ BlockWords WordsOf(const TypeInfo& info) {
     case kI8:
     case kMXFP4:
     case kNVFP4:
+    case kQ4_0_ROCM:
+    case kQ4_0_ROCM_FAST:
+    case kQ6_0_ROCM:
+    case kQ8_0_ROCM:
+    case kQ3_0_ROCM:
+    case kQ3_1_MIX:
+    case kQ2_1_MIX:
+    case kQ2_0_ROCM:
+    case kQ2_0_ROCM_PLAIN:
+    case kQ2_0_ROCM_AFFINE:
       return {};
     case kF16:
     case kBF16:

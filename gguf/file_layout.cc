@@ -6,8 +6,8 @@
 #include "base/status.h"
 #include "gguf/format.h"
 #include "gguf/header_parser.h"
+#include "gguf/mix_tables.h"
 #include "gguf/serialize.h"
-#include "gguf/split.h"
 
 namespace assay {
 namespace {
@@ -52,6 +52,18 @@ absl::StatusOr<FileLayout> LayOutFile(const Metadata& metadata, std::span<const 
 
 }  // namespace
 
+absl::StatusOr<Metadata> FileMetadata(const Metadata& model, std::span<const TensorInfo> tensors,
+                                      const std::optional<SplitInfo>& split) {
+  const MixScope scope = MixScope::Of(model);
+  Metadata file = split ? PartMetadata(model, *split) : model;
+  const size_t keys = file.entries().size();
+  ASSAY_RETURN_IF_ERROR(SetMixTables(tensors, scope, file));
+  if (split && split->index > 0 && file.entries().size() > keys) {
+    file.Set("general.architecture", scope.architecture);
+  }
+  return file;
+}
+
 absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,
                                                     std::span<const TensorInfo> tensors,
                                                     const Storage& storage) {
@@ -59,8 +71,11 @@ absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,
   const std::vector<size_t>& counts = storage.part_tensors;
   std::vector<FileLayout> files;
   if (counts.empty()) {
+    ASSAY_ASSIGN_OR_RETURN(
+        const Metadata keys,
+        storage.keep_tables ? metadata : FileMetadata(metadata, tensors, std::nullopt));
     ASSAY_ASSIGN_OR_RETURN(files.emplace_back(),
-                           LayOutFile(metadata, tensors, sizes, storage.big_endian));
+                           LayOutFile(keys, tensors, sizes, storage.big_endian));
     return files;
   }
   if (std::ssize(counts) > kMaxParts) {
@@ -72,9 +87,12 @@ absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,
   size_t first = 0;
   for (const size_t count : counts) {
     const SplitInfo split = {std::ssize(files), std::ssize(counts), std::ssize(tensors)};
-    ASSAY_ASSIGN_OR_RETURN(files.emplace_back(),
-                           LayOutFile(PartMetadata(metadata, split), tensors.subspan(first, count),
-                                      std::span(sizes).subspan(first, count), storage.big_endian));
+    const std::span<const TensorInfo> held = tensors.subspan(first, count);
+    ASSAY_ASSIGN_OR_RETURN(const Metadata keys,
+                           FileMetadata(metadata, files.empty() ? tensors : held, split));
+    ASSAY_ASSIGN_OR_RETURN(
+        files.emplace_back(),
+        LayOutFile(keys, held, std::span(sizes).subspan(first, count), storage.big_endian));
     first += count;
   }
   return files;

@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "gguf/model_source.h"
+#include "gguf/split.h"
 
 namespace assay {
 
@@ -20,6 +22,9 @@ struct Storage {
   bool big_endian = false;
   // The sizes of the tensors whose types have no known layout, by their indices.
   std::map<size_t, int64_t> opaque_bytes;
+  // Leaves the tables of types 105 and 106 as the metadata has them, for a file that stays with its
+  // other parts and loose tables. Otherwise they are made from the tensors' codebooks.
+  bool keep_tables = false;
 };
 
 struct FileLayout {
@@ -32,6 +37,11 @@ struct FileLayout {
   std::vector<Extent> tensors;
   int64_t size = 0;
 };
+
+// The keys of one file of a model, with its tables. The first part of a set has all the tables,
+// where other programs look for them. A later one has those of its `tensors`, to be read alone.
+absl::StatusOr<Metadata> FileMetadata(const Metadata& model, std::span<const TensorInfo> tensors,
+                                      const std::optional<SplitInfo>& split);
 
 // One layout for each file. Fails for whatever our reader would refuse.
 absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,

@@ -8,10 +8,6 @@ namespace {
 constexpr ForkType kForkTypes[] = {
     {31, "Q4_0_4_4", 32, 18},            {32, "Q4_0_4_8", 32, 18},
     {33, "Q4_0_8_8", 32, 18},            {36, "I2_S", 4, 1, 0, 32},
-    {100, "Q4_0_ROCMFP4", 32, 18},       {101, "Q4_0_ROCMFP4_FAST", 32, 17},
-    {102, "Q6_0_ROCMFPX", 32, 26},       {103, "Q8_0_ROCMFPX", 32, 33},
-    {104, "Q3_0_ROCMFPX", 32, 14},       {105, "Q3_1_ROCMFP3_MIX", 32, 14},
-    {106, "Q2_1_ROCMFP2_MIX", 32, 10},   {107, "Q2_0_ROCMFP2", 32, 10},
     {133, "Q6_0", 32, 26},               {134, "IQ1_BN", 64, 13, 2},
     {135, "IQ2_BN", 64, 16, 4},          {137, "IQ2_K", 256, 76},
     {138, "IQ3_K", 256, 110},            {139, "IQ4_K", 256, 144},
@@ -40,10 +36,6 @@ constexpr ForkType kForkTypes[] = {
 // clang-format on
 
 }  // namespace
-
-std::string_view ForkType::fork() const {
-  return id >= 100 && id <= 107 ? "lucebox" : "ik_llama.cpp";
-}
 
 std::optional<int64_t> ForkType::Bytes(int64_t columns, int64_t rows) const {
   if (columns % block_size != 0) return std::nullopt;

@@ -1,5 +1,5 @@
-// Tensor types of llama.cpp's forks, which we name and size but do not decode. Forks reuse ids, so
-// an id suggests a layout and only the file's offsets bear it out.
+// Tensor types of a fork of llama.cpp, which we name and size but do not decode. Forks reuse ids,
+// so an id suggests a layout and only the file's offsets bear it out.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,9 @@
 
 namespace assay {
 
+// The project that defines them.
+inline constexpr std::string_view kForkName = "ik_llama.cpp";
+
 struct ForkType {
   uint32_t id;
   std::string_view name;
@@ -17,9 +20,6 @@ struct ForkType {
   int block_bytes;
   int row_prefix = 0;     // Bytes of scale before each row.
   int tensor_suffix = 0;  // Bytes of scale after the last row.
-
-  // The project that defines it.
-  std::string_view fork() const;
 
   // Empty if the rows are not whole blocks.
   std::optional<int64_t> Bytes(int64_t columns, int64_t rows) const;

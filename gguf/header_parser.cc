@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "gguf/foreign_files.h"
 #include "gguf/format.h"
+#include "gguf/read_options.h"
 
 namespace assay {
 namespace {
@@ -155,6 +156,10 @@ class Parser {
     tensor.shape.resize(ok() ? dimensions : 0);
     for (int64_t& length : tensor.shape) length = ReadNumber<int64_t>();
     tensor.type = static_cast<TensorType>(ReadNumber<uint32_t>());
+    if (StoredType(tensor.type) != tensor.type) {
+      Fail(InvalidInput("the file is damaged: tensor %s has type %d", name,
+                        static_cast<uint32_t>(tensor.type)));
+    }
     header.offsets.push_back(ReadNumber<uint64_t>());
     if (const absl::Status valid = ValidateTensor(tensor); !valid.ok()) Fail(valid);
   }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "gguf/format.h"
+#include "gguf/mix_tables.h"
 #include "gguf/placement.h"
 
 namespace assay {
@@ -25,7 +26,9 @@ std::string OtherMissingParts(const std::string& path, const SplitInfo& split, i
 
 }  // namespace
 
-absl::StatusOr<GgufIndex> GgufIndex::Read(const std::string& path, SplitParts parts, Loader load) {
+absl::StatusOr<GgufIndex> GgufIndex::Read(const std::string& path, SplitParts parts, Loader load,
+                                          TableLoader load_table, const ReadOptions& options) {
+  ASSAY_ASSIGN_OR_RETURN(const TensorType reading, ParseReading(options.reading));
   ASSAY_ASSIGN_OR_RETURN(Header header, load(path));
   const absl::StatusOr<SplitInfo> split =
       parts == SplitParts::kAll ? ReadSplitInfo(header.metadata) : SplitInfo{};
@@ -40,7 +43,39 @@ absl::StatusOr<GgufIndex> GgufIndex::Read(const std::string& path, SplitParts pa
                         index.tensors_.size());
   }
   if (parts == SplitParts::kAll) RemoveSplitKeys(index.metadata_);
+  for (TensorInfo& tensor : index.tensors_) {
+    if (tensor.type == TensorType::kQ2_0_ROCM) tensor.type = reading;
+  }
+  index.HandOutCodebooks(load_table);
+  for (const auto& [tensor, fault] : index.table_faults_) {
+    if (!options.allow_table_faults || absl::IsUnavailable(fault)) return WithContext(fault, path);
+  }
   return index;
+}
+
+void GgufIndex::HandOutCodebooks(TableLoader load) {
+  const auto find = [&](const std::string& name) -> const TensorInfo* {
+    const std::optional<size_t> found = FindTensor(name);
+    return found ? &tensors_[*found] : nullptr;
+  };
+  MixTableReader tables(parts_[0].path, metadata_, load, find);
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (!IsMix(tensors_[i].type)) continue;
+    const size_t part = locations_[i].part;
+    absl::StatusOr<std::vector<MixCodebooks>> codebooks =
+        tables.CodebooksOf(tensors_[i], part == 0 ? metadata_ : later_metadata_[part - 1]);
+    if (codebooks.ok()) {
+      tensors_[i].codebooks = *std::move(codebooks);
+    } else {
+      table_faults_[i] = codebooks.status();
+    }
+  }
+  loose_tables_ = tables.loose_files();
+}
+
+absl::Status GgufIndex::TableFault(size_t tensor) const {
+  const auto found = table_faults_.find(tensor);
+  return found == table_faults_.end() ? absl::OkStatus() : found->second;
 }
 
 absl::Status GgufIndex::AddSet(const std::string& path, Header given, const SplitInfo& split,
@@ -79,6 +114,7 @@ absl::Status GgufIndex::AddPart(const std::string& path, Header header) {
     locations_ = std::move(locations);
     return absl::OkStatus();
   }
+  later_metadata_.push_back(std::move(header.metadata));
   for (size_t i = 0; i < locations.size(); ++i) {
     tensors_.push_back(std::move(header.tensors[i]));
     locations_.emplace_back(locations[i]).part = parts_.size() - 1;

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "gguf/byte_order.h"
 #include "gguf/foreign_files.h"
+#include "gguf/mix_table_format.h"
 
 namespace assay {
 namespace {
@@ -18,6 +19,12 @@ absl::StatusOr<Header> ReadHeader(const MappedFile& file) {
   absl::StatusOr<Header> header = ParseHeader({head.data(), head.size()}, file.size());
   if (header.ok()) return header;
   return ParseHeader(file.text());
+}
+
+// Mapped, which refuses a pipe instead of waiting on it. One byte past the limit tells the parser.
+absl::StatusOr<std::string> ReadLooseTable(const std::string& path) {
+  ASSAY_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
+  return std::string(file.text().substr(0, kMaxMixTableBytes + 1));
 }
 
 // A header without a line feed survives a transfer as text, but the data after it grows.
@@ -40,16 +47,19 @@ absl::Status CheckSurplus(const GgufIndex& index, std::span<const MappedFile> fi
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::Open(const std::string& path) {
-  return Read(path, SplitParts::kAll);
+absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::Open(const std::string& path,
+                                                             const ReadOptions& options) {
+  return Read(path, SplitParts::kAll, options);
 }
 
-absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::OpenPart(const std::string& path) {
-  return Read(path, SplitParts::kOne);
+absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::OpenPart(const std::string& path,
+                                                                 const ReadOptions& options) {
+  return Read(path, SplitParts::kOne, options);
 }
 
 absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::Read(const std::string& path,
-                                                             SplitParts parts) {
+                                                             SplitParts parts,
+                                                             const ReadOptions& options) {
   std::map<std::string, MappedFile> opened;
   const auto load = [&](const std::string& part) -> absl::StatusOr<Header> {
     ASSAY_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(part));
@@ -59,7 +69,8 @@ absl::StatusOr<std::unique_ptr<GgufReader>> GgufReader::Read(const std::string& 
     return header;
   };
   std::unique_ptr<GgufReader> reader(new GgufReader);
-  ASSAY_ASSIGN_OR_RETURN(reader->index_, GgufIndex::Read(path, parts, load));
+  ASSAY_ASSIGN_OR_RETURN(reader->index_,
+                         GgufIndex::Read(path, parts, load, ReadLooseTable, options));
   for (const Part& part : reader->parts())
     reader->files_.push_back(std::move(opened.at(part.path)));
   ASSAY_RETURN_IF_ERROR(CheckSurplus(reader->index_, reader->files_));
@@ -70,6 +81,7 @@ std::vector<std::string> GgufReader::files() const {
   std::vector<std::string> paths;
   paths.reserve(files_.size());
   for (const MappedFile& file : files_) paths.push_back(file.path());
+  for (const std::string& table : index_.loose_tables()) paths.push_back(table);
   return paths;
 }
 

@@ -25,10 +25,13 @@ class GgufReader final : public ModelSource {
   using Location = GgufIndex::Location;
 
   // Any part of a split set opens the whole set, whose metadata then has no `split.*` keys.
-  static absl::StatusOr<std::unique_ptr<GgufReader>> Open(const std::string& path);
+  // Each tensor of type 105 or 106 has its codebooks, or else this fails.
+  static absl::StatusOr<std::unique_ptr<GgufReader>> Open(const std::string& path,
+                                                          const ReadOptions& options = {});
 
   // Opens that file alone, with its keys as they are, even if it is a part of a set.
-  static absl::StatusOr<std::unique_ptr<GgufReader>> OpenPart(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<GgufReader>> OpenPart(const std::string& path,
+                                                              const ReadOptions& options = {});
 
   const GgufIndex& index() const { return index_; }
   const Metadata& metadata() const override { return index_.metadata(); }
@@ -54,8 +57,8 @@ class GgufReader final : public ModelSource {
  private:
   GgufReader() = default;
 
-  static absl::StatusOr<std::unique_ptr<GgufReader>> Read(const std::string& path,
-                                                          SplitParts parts);
+  static absl::StatusOr<std::unique_ptr<GgufReader>> Read(const std::string& path, SplitParts parts,
+                                                          const ReadOptions& options);
 
   GgufIndex index_;
   std::vector<MappedFile> files_;

@@ -53,6 +53,7 @@ constexpr NamedRoles kNameParts[] = {
     {"attn_q.", role::kQuery},
     {"attn_output.", role::kAttentionOutput},
     {"attn_", role::kOtherAttention},
+    {"indexer", role::kOtherAttention},
     {"ffn_gate_exps", role::kExpertGate},
     {"ffn_gate_up_exps", role::kExpertGate},
     {"ffn_up_exps", role::kExpertUp},
@@ -70,6 +71,7 @@ constexpr NamedRoles kNameParts[] = {
 constexpr const char* kKeptNameParts[] = {
     "_norm.weight", "ffn_gate_inp.weight", "ffn_gate_tid2eid.weight",
     "indexer.k_proj.weight", "indexer.q_proj.weight", "engram_gate.weight",
+    "hc_attn_fn.", "hc_ffn_fn.", "output_hc_fn.", "compressor_ape.", "indexer.proj.weight",
     "conv2d_spatial.weight", "conv_dw",
     "altup", "laurel", "per_layer_model_proj", "ssm_conv1d", "shortconv.conv.weight",
     "attn_rel_b.weight", ".position_embd", ".rel_pos", ".patch_embd", ".patch_merger",

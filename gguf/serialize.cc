@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "gguf/format.h"
+#include "gguf/read_options.h"
 
 namespace assay {
 namespace {
@@ -57,7 +58,7 @@ std::string SerializeHeader(const Metadata& metadata, std::span<const TensorInfo
     file.Put(tensors[i].name);
     file.Put(static_cast<uint32_t>(tensors[i].shape.size()));
     for (const int64_t length : tensors[i].shape) file.Put(length);
-    file.Put(static_cast<uint32_t>(tensors[i].type));
+    file.Put(static_cast<uint32_t>(StoredType(tensors[i].type)));
     file.Put(offsets[i]);
   }
   return std::move(file.out);

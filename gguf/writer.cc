@@ -39,6 +39,7 @@ absl::StatusOr<std::unique_ptr<GgufWriter>> GgufWriter::Create(const std::string
                                                                const Storage& storage) {
   std::unique_ptr<GgufWriter> writer(new GgufWriter);
   ASSAY_ASSIGN_OR_RETURN(writer->layouts_, LayOutFiles(metadata, tensors, storage));
+  writer->metadata_ = metadata;
   writer->storage_ = storage;
   const auto kept_path = [&](size_t index) {
     return absl::StrCat(options.keep_as, "-", index + 1);
@@ -140,6 +141,17 @@ absl::Status GgufWriter::Amend(const Metadata& metadata) {
     return absl::InternalError("the amended metadata would move the tensors");
   }
   layouts_ = std::move(layouts);
+  metadata_ = metadata;
+  return absl::OkStatus();
+}
+
+absl::Status GgufWriter::SetCodebooks(size_t tensor, std::vector<MixCodebooks> codebooks) {
+  TensorInfo& info = slots_[tensor].tensor;
+  if (codebooks.size() != info.codebooks.size()) {
+    return absl::InternalError("other codebooks would change the size of a table");
+  }
+  info.codebooks = std::move(codebooks);
+  codebooks_changed_ = true;
   return absl::OkStatus();
 }
 
@@ -203,6 +215,7 @@ absl::Status GgufWriter::ClearPadding(size_t file) {
 
 absl::Status GgufWriter::Finish() {
   for (const Slot& slot : slots_) ASSAY_RETURN_IF_ERROR(CheckWrittenOnce(slot));
+  if (codebooks_changed_) ASSAY_RETURN_IF_ERROR(Amend(metadata_));
   for (size_t file = 0; file < files_.size(); ++file) {
     if (!leftovers_.empty()) ASSAY_RETURN_IF_ERROR(ClearPadding(file));
     ASSAY_RETURN_IF_ERROR(files_[file].Append(layouts_[file].header));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,8 +30,8 @@ std::vector<std::string> GgufFilePaths(const std::string& path, const Storage& s
 class GgufWriter {
  public:
   // Tensors are stored in the order given, aligned as `general.alignment` says. The `split.*` keys
-  // of a set are added here. With `keep_as`, each file is kept under that name and its number, and
-  // has no header until it is whole.
+  // of a set are added here, and so are the tables of the tensors' codebooks. With `keep_as`, each
+  // file is kept under that name and its number, and has no header until it is whole.
   static absl::StatusOr<std::unique_ptr<GgufWriter>> Create(const std::string& path,
                                                             const Metadata& metadata,
                                                             std::span<const TensorInfo> tensors,
@@ -53,6 +54,10 @@ class GgufWriter {
 
   // Replaces the metadata with other that takes the same room, such as with hashes of the tensors.
   absl::Status Amend(const Metadata& metadata);
+
+  // Replaces a tensor's codebooks with as many others, for those that are fitted while it is
+  // written. Calls for different tensors may run at once, and beside writes.
+  absl::Status SetCodebooks(size_t tensor, std::vector<MixCodebooks> codebooks);
 
   // Publishes all files together, if every byte was written exactly once.
   absl::Status Finish();
@@ -77,7 +82,9 @@ class GgufWriter {
   std::vector<Slot> slots_;
   std::vector<MappedFile> leftovers_;  // With `keep_as`, the same files again.
   std::vector<FileLayout> layouts_;
+  Metadata metadata_;
   Storage storage_;
+  std::atomic<bool> codebooks_changed_ = false;
   std::mutex written_mutex_;
 };
 

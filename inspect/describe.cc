@@ -74,7 +74,7 @@ std::string SummarySection(const GgufIndex& model) {
   for (const auto& [type, totals] : summary.types) {
     const ForkType* fork = FindForkType(type);
     const std::string origin =
-        fork == nullptr ? "" : absl::StrFormat(" (%s%s)", fork->fork(), totals.sized ? "" : "?");
+        fork == nullptr ? "" : absl::StrFormat(" (%s%s)", kForkName, totals.sized ? "" : "?");
     types.push_back(TotalsRow(TypeName(type) + origin, totals));
   }
   types.push_back(TotalsRow("Total", summary.totals));

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/float_mode.h"
+#include "gguf/model_source.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/math/narrow.h"
 
@@ -22,6 +23,33 @@ void DecodeBlocks(const std::byte* blocks, std::span<float> out) {
     for (int run = 0; run < kSize; run += kRun) {
 #pragma GCC unroll 1
       for (int i = run; i < run + kRun; ++i) out[b * kSize + i] = Weight(block, i);
+    }
+  }
+}
+
+template <typename Block>
+void DecodeMixBlocks(const MixCodebooks& codebooks, const std::byte* blocks, std::span<float> out) {
+  constexpr int kLevels = 1 << Block::kForm.level_bits;
+  const bool adaptive = codebooks.mode == MixCodebooks::Mode::kAdaptive;
+  const float* fixed = kLevels == 8 ? kFixedMix3Levels : kFixedMix2Levels;
+  float levels[2][kLevels];
+  for (int book = 0; book < 2; ++book) {
+    for (int code = 0; code < kLevels; ++code) {
+      levels[book][code] = adaptive ? BrainToFloat(codebooks.levels[book][code]) : fixed[code];
+    }
+  }
+  // In the fixed mode the top bit selects nothing, and makes the scale invalid.
+  const int scale_mask = adaptive ? 0x7f : 0xff;
+  for (size_t b = 0; b < out.size() / 32; ++b) {
+    Block block;
+    std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      const float scale = ByteScale(block.scales[half] & scale_mask);
+      const float* book = levels[block.scales[half] >> 7];
+#pragma GCC unroll 16
+      for (int i = 16 * half; i < 16 * half + 16; ++i)
+        out[b * 32 + i] = scale * book[block.Level(i)];
     }
   }
 }
@@ -59,6 +87,31 @@ void Decode(TensorType type, const std::byte* blocks, std::span<float> out) {
   const ScopedDefaultFloatMode float_mode;
   DecodedBlocks::Visit(type,
                        [&](auto tag) { DecodeBlocks<typename decltype(tag)::Block>(blocks, out); });
+}
+
+void Decode(TensorType type, const MixCodebooks& codebooks, const std::byte* blocks,
+            std::span<float> out) {
+  const ScopedDefaultFloatMode float_mode;
+  MixBlocks::Visit(type, [&](auto tag) {
+    DecodeMixBlocks<typename decltype(tag)::Block>(codebooks, blocks, out);
+  });
+}
+
+bool CanDecode(const TensorInfo& tensor) {
+  return IsMix(tensor.type) ? !tensor.codebooks.empty() : CanDecode(tensor.type);
+}
+
+void Decode(const TensorInfo& tensor, int64_t first, const std::byte* blocks,
+            std::span<float> out) {
+  if (!IsMix(tensor.type)) return Decode(tensor.type, blocks, out);
+  const int64_t expert_weights = tensor.elements() / std::ssize(tensor.codebooks);
+  while (!out.empty()) {
+    const int64_t count = std::min(std::ssize(out), expert_weights - first % expert_weights);
+    Decode(tensor.type, tensor.codebooks[first / expert_weights], blocks, out.first(count));
+    blocks += RowBytes(tensor.type, count);
+    first += count;
+    out = out.subspan(count);
+  }
 }
 
 bool ScalesAreFinite(TensorType type, std::span<const std::byte> blocks) {

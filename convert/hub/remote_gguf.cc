@@ -10,6 +10,7 @@
 #include "convert/checkpoint_files.h"
 #include "convert/hub/remote_file.h"
 #include "gguf/format.h"
+#include "gguf/mix_table_format.h"
 
 namespace assay {
 namespace {
@@ -112,6 +113,23 @@ class HeaderFetch {
   std::optional<absl::StatusOr<Header>> result_;
 };
 
+absl::StatusOr<std::string> FetchTable(HttpClient& client, const std::string& url,
+                                       const std::string& shown) {
+  for (Retries retries;;) {
+    std::string table;
+    const auto on_body = [&](const HttpResponse& /*response*/, absl::string_view bytes) {
+      table.append(bytes.data(), bytes.size());
+      return std::ssize(table) > kMaxMixTableBytes ? InvalidInput("%s is larger than 64 MiB", shown)
+                                                   : absl::OkStatus();
+    };
+    const absl::StatusOr<HttpResponse> response = client.Send({.url = url, .on_body = on_body});
+    if (response.ok() && response->status == 200) return table;
+    const absl::Status status = response.ok() ? Refusal(*response, shown) : response.status();
+    if (response.ok() && response->status == 404) return absl::NotFoundError(status.message());
+    if (!retries.PauseAfter(status)) return status;
+  }
+}
+
 absl::StatusOr<std::string> HubUrl(absl::string_view name, const HubSettings& settings) {
   const std::vector<absl::string_view> parts = absl::StrSplit(name, absl::MaxSplits('/', 2));
   if (parts.size() < 3 || !IsContainedPath(name)) {
@@ -143,17 +161,23 @@ bool IsRemoteName(const std::string& name) {
 }
 
 absl::StatusOr<GgufIndex> ReadRemoteIndex(const std::string& name, SplitParts parts,
-                                          const HubSettings& settings) {
+                                          const HubSettings& settings, const ReadOptions& options) {
   const bool on_hub = name.starts_with(kHubPrefix);
   const std::string path = on_hub ? name : name.substr(0, name.find_first_of("?#"));
   HttpClient client(settings);
-  return GgufIndex::Read(path, parts, [&](const std::string& part) -> absl::StatusOr<Header> {
-    std::string url = WithoutBlobPage(part, settings) + name.substr(path.size());
-    if (on_hub) {
-      ASSAY_ASSIGN_OR_RETURN(url, HubUrl(part.substr(std::size(kHubPrefix) - 1), settings));
-    }
+  const auto url_of = [&](const std::string& file) -> absl::StatusOr<std::string> {
+    if (on_hub) return HubUrl(file.substr(std::size(kHubPrefix) - 1), settings);
+    return WithoutBlobPage(file, settings) + name.substr(path.size());
+  };
+  const auto load = [&](const std::string& part) -> absl::StatusOr<Header> {
+    ASSAY_ASSIGN_OR_RETURN(const std::string url, url_of(part));
     return HeaderFetch(client, url, part).Run();
-  });
+  };
+  const auto load_table = [&](const std::string& table) -> absl::StatusOr<std::string> {
+    ASSAY_ASSIGN_OR_RETURN(const std::string url, url_of(table));
+    return FetchTable(client, url, table);
+  };
+  return GgufIndex::Read(path, parts, load, load_table, options);
 }
 
 }  // namespace assay

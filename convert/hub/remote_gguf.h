@@ -1,4 +1,4 @@
-// Reads the headers of a GGUF file or split set over HTTP, and none of its tensors.
+// Reads the headers of a GGUF file or split set over HTTP, with any loose tables, and no tensor.
 #pragma once
 
 #include <string>
@@ -14,6 +14,7 @@ bool IsRemoteName(const std::string& name);
 
 // A URL's query goes to every part, and is left out of paths and messages: it may be a credential.
 absl::StatusOr<GgufIndex> ReadRemoteIndex(const std::string& name, SplitParts parts,
-                                          const HubSettings& settings);
+                                          const HubSettings& settings,
+                                          const ReadOptions& options = {});
 
 }  // namespace assay

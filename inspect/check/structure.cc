@@ -63,13 +63,13 @@ void CheckTypes(const GgufIndex& model, Findings& findings) {
     const ForkType* fork = FindForkType(tensor.type);
     if (fork != nullptr && !model.location(i).exact) {
       findings.Warn("size", "the %d bytes of %s do not fit %s's %s: another fork's, or cut short",
-                    model.location(i).bytes, tensor.name, fork->fork(), fork->name);
+                    model.location(i).bytes, tensor.name, kForkName, fork->name);
     }
   }
   for (const auto& [type, count] : unreadable) {
     const ForkType* fork = FindForkType(type);
     findings.Warn("unchecked", "cannot decode %s%s (tensors: %d)", TypeName(type),
-                  fork == nullptr ? "" : absl::StrFormat(" of %s", fork->fork()), count);
+                  fork == nullptr ? "" : absl::StrFormat(" of %s", kForkName), count);
   }
 }
 

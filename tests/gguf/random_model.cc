@@ -51,6 +51,7 @@ MemorySource RandomContainer(Random& random) {
   }
   for (int64_t i = random.Int(0, 5); i > 0; --i) {
     const TypeInfo& type = KnownTypes()[random.Bits() % KnownTypes().size()];
+    if (IsMix(type.type)) continue;  // These need certain names.
     TensorInfo tensor = {
         absl::StrCat("tensor.", i), type.type, {type.block_size * random.Int(1, 2)}};
     for (int64_t axes = random.Int(0, 3); axes > 0; --axes)

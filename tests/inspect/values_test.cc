@@ -95,7 +95,7 @@ TEST(BlockFields, GiveTheValuesByTheFormulaShown) {
   const TempDir dir;
   Random random(3);
   for (const TypeInfo& type : KnownTypes()) {
-    if (type.block_size == 1) continue;
+    if (type.block_size == 1 || IsMix(type.type)) continue;
     SCOPED_TRACE(type.name);
     std::vector<std::byte> bytes = random.Bytes(6 * static_cast<size_t>(type.block_bytes));
     for (std::byte& byte : bytes) byte &= std::byte{0xbf};  // So that no scale is NaN.

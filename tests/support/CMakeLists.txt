@@ -1,5 +1,6 @@
 assay_library(test_support
-  SOURCES files.cc loopback_server.cc memory_source.cc random.cc run_tool.cc status_matchers.cc
+  SOURCES files.cc loopback_server.cc memory_source.cc mix_model.cc random.cc
+          run_tool.cc status_matchers.cc
   DEPS assay_gguf GTest::gmock)
 target_compile_definitions(assay_test_support PRIVATE
   ASSAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ASSAY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
