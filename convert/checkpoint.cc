@@ -16,7 +16,7 @@ namespace {
 TensorType CommonestMatrixType(std::span<const TensorInfo> tensors) {
   std::map<TensorType, int64_t> weights;
   for (const TensorInfo& tensor : tensors) {
-    if (!NeedsF32(tensor)) weights[tensor.type] += tensor.elements();
+    if (HasChoiceOfType(tensor)) weights[tensor.type] += tensor.elements();
   }
   return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })
       ->first;
@@ -35,6 +35,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(CheckpointFiles& fi
   Blueprint& blueprint = model->blueprint_;
   ASSAY_RETURN_IF_ERROR(AddTokenizerMetadata(files, config, blueprint.vocabulary_size,
                                              blueprint.metadata, model->notes_));
+  PreferPreTokenizerName(blueprint.pre_tokenizer, blueprint.metadata);
   ASSAY_ASSIGN_OR_RETURN(const StoredTensors stored, OpenSafetensors(files));
   ASSAY_ASSIGN_OR_RETURN(model->weights_, MatchWeights(blueprint, stored));
   for (const Weight& weight : model->weights_) model->tensors_.push_back(weight.info());
@@ -42,6 +43,9 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(CheckpointFiles& fi
     model->tensors_.push_back({name, TensorType::kF32, {std::ssize(values)}});
   }
   SetFloatFileType(CommonestMatrixType(model->tensors_), blueprint.metadata);
+  if (std::ranges::count(model->tensors_, TensorType::kMXFP4, &TensorInfo::type) > 0) {
+    blueprint.metadata.Set("general.quantization_version", uint32_t{2});
+  }
   model->files_.assign(files.found().begin(), files.found().end());
   return model;
 }
@@ -55,10 +59,16 @@ absl::Status Checkpoint::ReadRows(size_t tensor, int64_t first_row,
   return absl::OkStatus();
 }
 
+bool HasChoiceOfType(const TensorInfo& tensor) {
+  return tensor.type != TensorType::kI32 && !NeedsF32(tensor);
+}
+
 void SetFloatFileType(TensorType type, Metadata& metadata) {
-  constexpr uint32_t kMostlyBf16 = 32;  // The other two have their tensor types' ids.
-  metadata.Set("general.file_type",
-               type == TensorType::kBF16 ? kMostlyBf16 : static_cast<uint32_t>(type));
+  constexpr uint32_t kMostlyBf16 = 32;  // F32 and F16 have their tensor types' ids.
+  constexpr uint32_t kMxfp4Experts = 38;
+  metadata.Set("general.file_type", type == TensorType::kBF16    ? kMostlyBf16
+                                    : type == TensorType::kMXFP4 ? kMxfp4Experts
+                                                                 : static_cast<uint32_t>(type));
 }
 
 }  // namespace assay

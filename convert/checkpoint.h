@@ -36,7 +36,10 @@ class Checkpoint final : public ModelSource {
   std::vector<std::string> notes_;
 };
 
-// Sets `general.file_type` for matrices of F32, F16 or BF16.
+// False for tables of indices, and for the tensors that are always F32.
+bool HasChoiceOfType(const TensorInfo& tensor);
+
+// Sets `general.file_type` for matrices of F32, F16, BF16 or MXFP4.
 void SetFloatFileType(TensorType type, Metadata& metadata);
 
 }  // namespace assay

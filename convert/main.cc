@@ -23,7 +23,8 @@ Plan MakePlan(const ModelSource& source, std::optional<TensorType> type) {
   Plan plan = {.metadata = source.metadata()};
   if (type) SetFloatFileType(*type, plan.metadata);
   for (const TensorInfo& tensor : source.tensors()) {
-    plan.tensors.push_back({plan.tensors.size(), type && !NeedsF32(tensor) ? *type : tensor.type});
+    plan.tensors.push_back(
+        {plan.tensors.size(), type && HasChoiceOfType(tensor) ? *type : tensor.type});
   }
   return plan;
 }

@@ -84,19 +84,26 @@ absl::StatusOr<std::set<std::string>> ListShards(CheckpointFiles& files) {
 
 }  // namespace
 
-absl::StatusOr<TensorType> StoredTensor::CheckedType() const {
+int64_t StoredTensor::element_bytes() const {
+  if (dtype == "I64") return 8;
+  if (dtype == "F32" || dtype == "I32") return 4;
+  if (dtype == "F16" || dtype == "BF16") return 2;
+  return dtype == "F8_E4M3" || dtype == "F8_E8M0" || dtype == "I8" || dtype == "U8" ? 1 : 0;
+}
+
+absl::Status StoredTensor::CheckSize() const {
+  int64_t needed = element_bytes();
+  bool overflow = false;
+  for (const int64_t size : shape) overflow |= __builtin_mul_overflow(needed, size, &needed);
+  if (!overflow && needed == bytes) return absl::OkStatus();
+  return InvalidInput("its %d bytes do not fit %s [%s]", bytes, dtype, absl::StrJoin(shape, ", "));
+}
+
+absl::StatusOr<TensorType> StoredTensor::FloatType() const {
   if (dtype != "F32" && dtype != "F16" && dtype != "BF16") {
     return InvalidInput("its type is \"%s\"; expected F32, F16 or BF16", dtype);
   }
-  const TensorType type = ParseType(dtype).value_or(TensorType::kF32);
-  int64_t needed = RowBytes(type, 1);
-  bool overflow = false;
-  for (const int64_t size : shape) overflow |= __builtin_mul_overflow(needed, size, &needed);
-  if (overflow || needed != bytes) {
-    return InvalidInput("its %d bytes do not fit %s [%s]", bytes, dtype,
-                        absl::StrJoin(shape, ", "));
-  }
-  return type;
+  return ParseType(dtype).value_or(TensorType::kF32);
 }
 
 absl::StatusOr<StoredTensors> OpenSafetensors(CheckpointFiles& files) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@
 
 namespace assay {
 
-// Its bytes lie within its file. Whether they fit its type and shape is for CheckedType().
+// Its bytes lie within its file. Whether they fit its type and shape is for CheckSize().
 struct StoredTensor {
   std::shared_ptr<const MappedFile> file;
   int64_t offset = 0;
@@ -21,8 +22,16 @@ struct StoredTensor {
   std::string dtype;
   std::vector<int64_t> shape;  // As PyTorch has it: the row length comes last.
 
+  // Zero for a type that no model of ours has.
+  int64_t element_bytes() const;
+  absl::Status CheckSize() const;
+
   // F32, F16 or BF16.
-  absl::StatusOr<TensorType> CheckedType() const;
+  absl::StatusOr<TensorType> FloatType() const;
+
+  absl::Status Read(int64_t first_byte, std::span<std::byte> out) const {
+    return file->ReadAt(offset + first_byte, out);
+  }
 };
 
 using StoredTensors = std::map<std::string, StoredTensor>;

@@ -8,10 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "convert/transpose.h"
-#include "kernels/decode.h"
 
 namespace assay {
 namespace {
@@ -25,41 +23,50 @@ void ReleasePages(std::span<const std::byte> bytes) {
 }  // namespace
 
 bool NeedsF32(const TensorInfo& tensor) {
-  return tensor.shape.size() == 1 || tensor.name == "position_embd.weight";
+  constexpr const char* kEndings[] = {"position_embd.weight", "ffn_gate_inp.weight", "_fn.weight",
+                                      "_ape.weight"};
+  return tensor.shape.size() == 1 ||
+         std::ranges::any_of(kEndings, [&](const char* end) { return tensor.name.ends_with(end); });
 }
 
-absl::StatusOr<Weight> Weight::Create(const TensorRule& rule, StoredTensor stored) {
-  std::vector<int64_t> expected = rule.shape;
-  if (!rule.layout.transposed) std::ranges::reverse(expected);
-  if (stored.shape != expected) {
-    return InvalidInput("its shape is [%s], but the config gives [%s]",
-                        absl::StrJoin(stored.shape, ", "), absl::StrJoin(expected, ", "));
+absl::StatusOr<Weight> Weight::Create(const TensorRule& rule, std::vector<StoredRows> parts,
+                                      bool fused) {
+  if (rule.layout.transposed && parts[0].plain() == nullptr) {
+    return InvalidInput("a transposed matrix must be F32, F16 or BF16");
   }
   Weight weight;
-  ASSAY_ASSIGN_OR_RETURN(weight.stored_type_, stored.CheckedType());
-  weight.info_ = {rule.name, weight.stored_type_, rule.shape};
-  weight.line_bytes_ = RowBytes(weight.stored_type_, rule.shape.size() == 1 ? 1 : rule.shape[0]);
-  if (NeedsF32(weight.info_)) weight.info_.type = TensorType::kF32;
-  weight.stored_ = std::move(stored);
+  const TensorType type = parts[0].type();
+  weight.info_ = {rule.name, type, rule.shape};
+  const bool alike = std::ranges::count(parts, type, &StoredRows::type) == std::ssize(parts);
+  if (!alike || NeedsF32(weight.info_)) weight.info_.type = TensorType::kF32;
+  weight.line_bytes_ = RowBytes(weight.info_.type, rule.shape.size() == 1 ? 1 : rule.shape[0]);
+  weight.parts_ = std::move(parts);
   weight.layout_ = rule.layout;
+  if (fused) weight.fused_ = rule.fused;
   return weight;
 }
 
 absl::Status Weight::ReadRows(int64_t first_row, std::span<std::byte> out) const {
   if (out.empty()) return absl::OkStatus();
-  if (info_.type == stored_type_) return ReadLines(first_row, out);
-  std::vector<std::byte> narrow(out.size() / 2);
-  ASSAY_RETURN_IF_ERROR(ReadLines(first_row, narrow));
-  std::vector<float> wide(out.size() / sizeof(float));
-  Decode(stored_type_, narrow.data(), wide);
-  std::memcpy(out.data(), wide.data(), out.size());
+  if (info_.shape.size() == 3) return ReadExperts(first_row, out);
+  if (layout_.rotary_head_size > 0) return ReadInterleaved(first_row, out);
+  if (!layout_.transposed) return parts_[0].Read(first_row, info_.type, out);
+  ReadTransposed(first_row, out);
   return absl::OkStatus();
 }
 
-absl::Status Weight::ReadLines(int64_t first, std::span<std::byte> out) const {
-  if (layout_.rotary_head_size > 0) return ReadInterleaved(first, out);
-  if (!layout_.transposed) return stored_.file->ReadAt(stored_.offset + first * line_bytes_, out);
-  ReadTransposed(first, out);
+absl::Status Weight::ReadExperts(int64_t first, std::span<std::byte> out) const {
+  const int64_t rows = info_.shape[1];
+  const bool fused = !fused_.stored_name.empty();
+  while (!out.empty()) {
+    const int64_t expert = first / rows;
+    const int64_t count = std::min(rows - first % rows, std::ssize(out) / line_bytes_);
+    const int64_t start = fused ? (expert * fused_.shares + fused_.share) * rows : 0;
+    ASSAY_RETURN_IF_ERROR(parts_[fused ? 0 : expert].Read(start + first % rows, info_.type,
+                                                          out.first(count * line_bytes_)));
+    first += count;
+    out = out.subspan(count * line_bytes_);
+  }
   return absl::OkStatus();
 }
 
@@ -75,7 +82,7 @@ absl::Status Weight::ReadInterleaved(int64_t first, std::span<std::byte> out) co
       const int64_t count = (to - line + 1) / 2;
       const int64_t stored_line = start + line % 2 * (head / 2) + (line - start) / 2;
       run.resize(count * line_bytes_);
-      ASSAY_RETURN_IF_ERROR(stored_.file->ReadAt(stored_.offset + stored_line * line_bytes_, run));
+      ASSAY_RETURN_IF_ERROR(parts_[0].Read(stored_line, info_.type, run));
       for (int64_t i = 0; i < count; ++i) {
         std::memcpy(&out[(line - first + 2 * i) * line_bytes_], &run[i * line_bytes_], line_bytes_);
       }
@@ -86,10 +93,10 @@ absl::Status Weight::ReadInterleaved(int64_t first, std::span<std::byte> out) co
 
 void Weight::ReadTransposed(int64_t first, std::span<std::byte> out) const {
   // Any slab touches every page of the tensor, so the pages stay mapped until its last one.
-  const std::span<const std::byte> stored =
-      stored_.file->bytes().subspan(stored_.offset, stored_.bytes);
+  const StoredTensor& tensor = *parts_[0].plain();
+  const auto stored = tensor.file->bytes().subspan(tensor.offset, tensor.bytes);
   const int64_t count = std::ssize(out) / line_bytes_;
-  const int64_t element_bytes = RowBytes(stored_type_, 1);
+  const int64_t element_bytes = tensor.element_bytes();
   Transpose({.data = &stored[first * element_bytes],
              .rows = info_.columns(),
              .columns = count,

@@ -5,22 +5,26 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "convert/architectures/blueprint.h"
-#include "convert/safetensors.h"
+#include "convert/stored_rows.h"
 #include "gguf/model_source.h"
 
 namespace assay {
 
-// llama.cpp computes with these tensors only in F32.
+// True for the tensors that llama.cpp computes with only in F32, and for the small matrices that
+// steer a model: routers, hyper-connections and position biases.
 bool NeedsF32(const TensorInfo& tensor);
 
-// A stored tensor, read as GGUF lays it out.
+// One or more stored tensors, read as GGUF lays them out.
 class Weight {
  public:
-  // Fails if the tensor's type or shape does not fit the rule.
-  static absl::StatusOr<Weight> Create(const TensorRule& rule, StoredTensor stored);
+  // `parts` is one tensor, or one for each expert. In a fused tensor, only the rule's share of each
+  // expert's rows is read.
+  static absl::StatusOr<Weight> Create(const TensorRule& rule, std::vector<StoredRows> parts,
+                                       bool fused = false);
 
   const TensorInfo& info() const { return info_; }
 
@@ -30,16 +34,15 @@ class Weight {
  private:
   Weight() = default;
 
-  // These give the stored type. A line is a matrix's row or a vector's element.
-  absl::Status ReadLines(int64_t first, std::span<std::byte> out) const;
+  absl::Status ReadExperts(int64_t first, std::span<std::byte> out) const;
   absl::Status ReadInterleaved(int64_t first, std::span<std::byte> out) const;
   void ReadTransposed(int64_t first, std::span<std::byte> out) const;
 
   TensorInfo info_;
-  StoredTensor stored_;
-  TensorType stored_type_ = TensorType::kF32;
+  std::vector<StoredRows> parts_;
   Layout layout_;
-  int64_t line_bytes_ = 0;
+  FusedExperts fused_;
+  int64_t line_bytes_ = 0;  // Of a matrix's row or a vector's element.
   std::unique_ptr<std::atomic<int64_t>> rows_transposed_ = std::make_unique<std::atomic<int64_t>>();
 };
 

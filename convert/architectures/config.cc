@@ -16,6 +16,14 @@ uint32_t Config::Size(absl::string_view key, std::optional<uint32_t> fallback, u
   return 1;
 }
 
+uint32_t Config::Count(absl::string_view key, uint32_t fallback) const {
+  if (json_[key].is_null()) return fallback;
+  const int64_t count = json_[key].natural().value_or(-1);
+  if (count >= 0 && count <= kMaxSize) return count;
+  Refuse(key, absl::StrCat("must be a whole number from 0 to ", kMaxSize));
+  return 0;
+}
+
 double Config::Positive(absl::string_view key, std::optional<double> fallback) const {
   if (json_[key].is_null() && fallback) return *fallback;
   const double number = json_[key].number().value_or(0);
@@ -38,6 +46,14 @@ std::string Config::Choice(absl::string_view key,
     Refuse(key, absl::StrCat("only these are supported: ", absl::StrJoin(choices, ", ")));
   }
   return std::string(*choices.begin());
+}
+
+std::span<const JsonTree> Config::ForEachLayer(absl::string_view key, size_t layers) const {
+  const JsonTree& list = json_[key];
+  if (list.items().size() >= layers && !list.is_object()) return list.items().first(layers);
+  if (!list.is_null())
+    Refuse(key, absl::StrCat("must have an entry for each of ", layers, " layers"));
+  return {};
 }
 
 void Config::Require(absl::string_view key, bool value) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,15 +22,21 @@ class Config {
       : json_(json), problems_(problems), prefix_(std::move(prefix)) {}
 
   const JsonTree& json() const { return json_; }
-  Config Section(const std::string& key) const { return {json_[key], problems_, key + "."}; }
+  Config Section(const std::string& key) const {
+    return {json_[key], problems_, prefix_ + key + "."};
+  }
 
   // A key that is missing or null gives the fallback; with none, that is a problem.
   uint32_t Size(absl::string_view key, std::optional<uint32_t> fallback = {},
                 uint32_t max = kMaxSize) const;
+  uint32_t Count(absl::string_view key, uint32_t fallback) const;  // A size, or zero.
   double Positive(absl::string_view key, std::optional<double> fallback = {}) const;
   bool Flag(absl::string_view key, bool fallback) const;
   // The first choice is the fallback.
   std::string Choice(absl::string_view key, std::initializer_list<absl::string_view> choices) const;
+
+  // A list's first entries, one for each layer. Empty if the key is missing or null.
+  std::span<const JsonTree> ForEachLayer(absl::string_view key, size_t layers) const;
 
   // The flag must be missing or have this value.
   void Require(absl::string_view key, bool value) const;

@@ -8,8 +8,6 @@
 namespace assay {
 namespace {
 
-constexpr uint32_t kMaxHeadSize = 1 << 16;
-
 struct Sizes {
   uint32_t layers;
   uint32_t width;
@@ -30,9 +28,9 @@ Sizes ReadSizes(const Config& config, const DecoderOptions& options) {
   if (sizes.heads % sizes.kv_heads != 0) {
     config.Refuse("num_key_value_heads", "must divide num_attention_heads");
   }
-  if (sizes.head == 0 || sizes.head % 2 != 0 || sizes.head > kMaxHeadSize) {
-    config.Refuse("head_dim", absl::StrCat("a head's size must be even and at most ", kMaxHeadSize,
-                                           ", not ", sizes.head));
+  if (sizes.head == 0 || sizes.head % 2 != 0 || sizes.head > Blueprint::kMaxHeadSize) {
+    config.Refuse("head_dim", absl::StrCat("a head's size must be even and at most ",
+                                           Blueprint::kMaxHeadSize, ", not ", sizes.head));
     sizes.head = 2;
   } else if (!options.any_head_size && uint64_t{sizes.head} * sizes.heads != sizes.width) {
     config.Refuse("head_dim", "must be hidden_size / num_attention_heads");
@@ -41,8 +39,8 @@ Sizes ReadSizes(const Config& config, const DecoderOptions& options) {
 }
 
 void AddLayer(uint32_t layer, const Sizes& sizes, const DecoderOptions& options, Blueprint& model) {
-  const std::string to = absl::StrCat("blk.", layer, ".");
-  const std::string from = absl::StrCat("layers.", layer, ".");
+  const LayerNames names(layer);
+  const auto& [to, from] = names;
   const std::string attention = from + "self_attn.";
   const int64_t width = sizes.width;
   const int64_t q = int64_t{sizes.heads} * sizes.head;
@@ -59,6 +57,9 @@ void AddLayer(uint32_t layer, const Sizes& sizes, const DecoderOptions& options,
   }
   model.AddLinear(to + "attn_output", attention + "o_proj", q, width, options.output_bias);
   model.AddWeight(to + "ffn_norm", from + "post_attention_layernorm", {width});
+  if (options.experts && !options.dense_layers.contains(layer)) {
+    return AddExperts(*options.experts, names, width, model);
+  }
   model.AddLinear(to + "ffn_gate", from + "mlp.gate_proj", width, sizes.mlp, options.mlp_bias);
   model.AddLinear(to + "ffn_up", from + "mlp.up_proj", width, sizes.mlp, options.mlp_bias);
   model.AddLinear(to + "ffn_down", from + "mlp.down_proj", sizes.mlp, width, options.mlp_bias);
@@ -83,8 +84,9 @@ Blueprint DescribeDecoder(const Config& config, const DecoderOptions& options) {
   model.Set("attention.key_length", sizes.head);
   model.Set("attention.value_length", sizes.head);
   model.Set("attention.layer_norm_rms_epsilon",
-            static_cast<float>(config.Positive("rms_norm_eps", 1e-6)));
-  AddRope(config, {sizes.head, context, options.llama3_scaling}, model);
+            static_cast<float>(config.Positive("rms_norm_eps", options.default_epsilon)));
+  AddRope(config, {sizes.head, context, options.llama3_scaling, options.default_rope_base}, model);
+  if (options.experts) SetExpertCounts(*options.experts, model);
 
   model.AddEmbeddings(config, "embed_tokens", sizes.width, /*tied_by_default=*/false);
   model.AddWeight("output_norm", "norm", {sizes.width});

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "convert/architectures/blueprint.h"
+#include "convert/architectures/experts.h"
 
 namespace assay {
 
@@ -19,6 +21,10 @@ struct DecoderOptions {
   bool qk_norm = false;
   bool interleave_rotary = false;
   bool llama3_scaling = false;  // The architecture has a place for rope_freqs.
+  double default_epsilon = 1e-6;
+  double default_rope_base = 10000;
+  std::optional<Experts> experts;  // They take the place of the MLP,
+  std::set<int64_t> dense_layers;  // except in these layers.
 };
 
 Blueprint DescribeDecoder(const Config& config, const DecoderOptions& options);

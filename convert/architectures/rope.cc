@@ -8,6 +8,10 @@
 namespace assay {
 namespace {
 
+const char* SectionKey(const Config& config) {
+  return config.json()["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling";
+}
+
 // What each frequency is divided by. Those that turn often within the original context stay, the
 // slow ones are stretched by the factor, and those between are blended.
 std::vector<float> Llama3Divisors(const Config& rope, double base, uint32_t head_size,
@@ -30,12 +34,21 @@ std::vector<float> Llama3Divisors(const Config& rope, double base, uint32_t head
 
 }  // namespace
 
-void AddRope(const Config& config, const RopeOptions& options, Blueprint& model) {
-  const char* key = config.json()["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling";
+Config RopeSection(const Config& config) {
+  const char* key = SectionKey(config);
   const Config rope = config.Section(key);
   if (!rope.json().is_null() && !rope.json().is_object()) config.Refuse(key, "must be an object");
+  return rope;
+}
+
+const char* RopeTypeKey(const Config& rope) {
+  return rope.json().Has("rope_type") ? "rope_type" : "type";
+}
+
+void AddRope(const Config& config, const RopeOptions& options, Blueprint& model) {
+  const Config rope = RopeSection(config);
   if (std::ranges::any_of(rope.json().items(), &JsonTree::is_object)) {
-    config.Refuse(key, "all layers must have the same positions");
+    config.Refuse(SectionKey(config), "all layers must have the same positions");
   }
   for (const Config& place : {config, rope}) {
     if (place.Positive("partial_rotary_factor", 1) != 1) {
@@ -44,11 +57,12 @@ void AddRope(const Config& config, const RopeOptions& options, Blueprint& model)
   }
   config.Require("rope_interleaved", false);
 
-  const double base = rope.Positive("rope_theta", config.Positive("rope_theta", 10000));
+  const double base =
+      rope.Positive("rope_theta", config.Positive("rope_theta", options.default_base));
   model.Set("rope.dimension_count", options.head_size);
   model.Set("rope.freq_base", static_cast<float>(base));
 
-  const char* type_key = rope.json().Has("rope_type") ? "rope_type" : "type";
+  const char* type_key = RopeTypeKey(rope);
   const std::string type = options.llama3_scaling
                                ? rope.Choice(type_key, {"default", "linear", "llama3"})
                                : rope.Choice(type_key, {"default", "linear"});

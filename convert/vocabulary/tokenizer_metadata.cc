@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "convert/vocabulary/chat_templates.h"
 #include "convert/vocabulary/readers.h"
+#include "runtime/tokenizer/pre_tokenizers.h"
 #include "runtime/tokenizer/tokenizer.h"
 #include "runtime/tokenizer/vocabulary.h"
 
@@ -170,6 +171,12 @@ absl::Status AddTokenizerMetadata(CheckpointFiles& files, const JsonTree& config
   metadata.Set(keys::kModel, kNoTokenizerModel);
   notes.emplace_back("the checkpoint has no tokenizer, so the model will take only token ids");
   return absl::OkStatus();
+}
+
+void PreferPreTokenizerName(const std::string& name, Metadata& metadata) {
+  const PreTokenizer* found =
+      FindPreTokenizer(metadata.GetString(keys::kPreTokenizer).value_or(""));
+  if (found != nullptr && found == FindPreTokenizer(name)) metadata.Set(keys::kPreTokenizer, name);
 }
 
 }  // namespace assay

@@ -15,4 +15,7 @@ namespace assay {
 absl::Status AddTokenizerMetadata(CheckpointFiles& files, const JsonTree& config, uint32_t rows,
                                   Metadata& metadata, std::vector<std::string>& notes);
 
+// Gives the pre-tokenizer this name, if it is one of its names.
+void PreferPreTokenizerName(const std::string& name, Metadata& metadata);
+
 }  // namespace assay

@@ -65,7 +65,7 @@ std::vector<PreTokenizer> MakeTable() {
        .patterns = {R"([\r\n])", std::string(R"(\s?[)") + kCasedLetters + "]+",
                     "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+", R"(\s+$)",
                     hangul_or_han, R"(\p{N}+)"}},
-      {.names = {"deepseek-v3", "hunyuan-dense"},
+      {.names = {"deepseek-v3", "hunyuan-dense", "joyai-llm"},
        .patterns = {R"(\p{N}{1,3})", "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
                     R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|)"
                     R"([^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|)" +

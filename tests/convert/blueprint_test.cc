@@ -16,7 +16,7 @@ TEST(Blueprint, RefusesWhatGgufCannotHonour) {
   const std::string gpt2 =
       R"("model_type": "gpt2", "n_layer": 1, "n_embd": 8, "n_head": 2, "n_positions": 4, )";
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {R"("model_type": "bert")", "\"bert\", but only these are supported: gpt2, llama"},
+      {R"("model_type": "bert")", "\"bert\", but only these are supported: deepseek_v4, gemma4"},
       {R"("architectures": ["LlamaForSequenceClassification"])", "not a plain language model"},
       {R"("quantization_config": {})", "only unquantized"},
       {R"("hidden_act": "gelu")", "hidden_act is \"gelu\""},

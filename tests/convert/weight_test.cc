@@ -16,6 +16,10 @@ StoredTensor Store(const TestTensor& tensor) {
   return OpenSafetensors(files).value().at("t");
 }
 
+absl::StatusOr<Weight> Create(const TensorRule& rule, const StoredTensor& stored) {
+  return Weight::Create(rule, {StoredRows::Create(stored, {}, {stored.shape}).value()});
+}
+
 TEST(Weight, AnyRowsMatchTheDefinitionOfTheirLayout) {
   Random random(3);
   for (int round = 0; round < 120; ++round) {
@@ -28,8 +32,7 @@ TEST(Weight, AnyRowsMatchTheDefinitionOfTheirLayout) {
     const StoredTensor stored =
         Store({layout.transposed ? std::vector{columns, rows} : std::vector{rows, columns},
                size == 4 ? "F32" : "BF16"});
-    ASSERT_OK_AND_ASSIGN(const Weight weight,
-                         Weight::Create({"t", "t", {columns, rows}, layout}, stored));
+    ASSERT_OK_AND_ASSIGN(const Weight weight, Create({"t", "t", {columns, rows}, layout}, stored));
 
     const int64_t first = random.Int(0, rows - 1);
     std::string expected;
@@ -50,8 +53,8 @@ TEST(Weight, AnyRowsMatchTheDefinitionOfTheirLayout) {
 
 TEST(Weight, WidensAndInterleavesAVector) {
   const std::string one_to_four("\x00\x3c\x00\x40\x00\x42\x00\x44", 8);
-  ASSERT_OK_AND_ASSIGN(const Weight weight, Weight::Create({"t", "t", {4}, {.rotary_head_size = 4}},
-                                                           Store({{4}, "F16", one_to_four})));
+  ASSERT_OK_AND_ASSIGN(const Weight weight, Create({"t", "t", {4}, {.rotary_head_size = 4}},
+                                                   Store({{4}, "F16", one_to_four})));
   EXPECT_EQ(weight.info().type, TensorType::kF32);
   std::vector<float> values(4);
   ASSERT_OK(weight.ReadRows(0, std::as_writable_bytes(std::span(values))));

@@ -1,5 +1,6 @@
 """Small random checkpoints, in which every norm, bias and position setting matters."""
 
+import copy
 import functools
 import random
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from designs import DESIGNS
 from tokenizers import Tokenizer
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "tiny-llama"
@@ -49,38 +51,80 @@ CONFIGS = {
 }
 
 
+def _draw(name, shape, config, generator):
+    if name.endswith("tid2eid"):
+        order = torch.rand(shape[0], config.n_routed_experts, generator=generator).argsort()
+        return order[:, : shape[1]].contiguous()
+    noise = torch.randn(shape, generator=generator)
+    if name.endswith(("sinks", "position_bias")):
+        return 2 + 1.5 * noise
+    if name.endswith("hc.base"):
+        noise[2 * config.hc_mult :] *= 4  # Sinkhorn's rounds converge slowly on an uneven matrix.
+        return noise
+    if name.endswith("layer_scalar"):
+        return 0.6 + 0.1 * noise
+    if name.endswith("bias"):
+        return 0.5 * noise
+    if len(shape) == 1:
+        gain = 1
+        if config.model_type == "gemma4_text" and name.endswith(("q_norm.weight", "k_norm.weight")):
+            gain = (4 / shape[0]) ** 0.25  # Gemma 4 does not scale its scores.
+        return gain * (1 + 0.3 * noise)
+    if any(part in name for part in ("embed_tokens", "wte", "wpe")):
+        return (1 / 16 if config.model_type == "gemma4_text" else 0.5) * noise
+    if name == "lm_head.weight" and config.model_type == "gemma4_text":
+        return 8 * noise / shape[1] ** 0.5  # Even a cap of 30 would show.
+    # Scores with a deviation of 2 or 3 put most of the attention on a few positions.
+    gain = 1.5 if any(part in name for part in ("q_proj", "k_proj", "c_attn")) else 1
+    return gain * noise / shape[0 if ".c_" in name else -1] ** 0.5
+
+
 def _draw_weights(model):
     generator = torch.Generator().manual_seed(0)
-    for name, parameter in model.named_parameters():
-        noise = torch.randn(parameter.shape, generator=generator)
-        if name.endswith("bias"):
-            values = 0.5 * noise
-        elif parameter.dim() == 1:
-            values = 1 + 0.3 * noise
-        elif any(part in name for part in ("embed_tokens", "wte", "wpe")):
-            values = 0.5 * noise
-        else:
-            # Scores with a deviation of 2 or 3 put most of the attention on a few positions.
-            gain = 1.5 if any(part in name for part in ("q_proj", "k_proj", "c_attn")) else 1
-            values = gain * noise / parameter.shape[0 if ".c_" in name else 1] ** 0.5
-        parameter.data = values.to(torch.bfloat16)
+    config = model.config.get_text_config()
+    for name, tensor in weights_of(model).items():
+        values = _draw(name, tensor.shape, config, generator)
+        tensor.data = values.to(torch.bfloat16) if values.is_floating_point() else values
+
+
+def weights_of(model):
+    """The tensors of the language model that a checkpoint holds."""
+    saved = model.state_dict().keys()
+    return {
+        name: tensor
+        for name, tensor in [*model.named_parameters(), *model.named_buffers()]
+        if name in saved and "vision" not in name and "audio" not in name
+    }
+
+
+def copy_tokenizer(folder):
+    for file in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copy(FIXTURE / file, folder)
+
+
+def load(folder, dtype=torch.float64, **settings):
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype, experts_implementation="eager", **settings
+    )
+    # Some modules would stay in float32.
+    return model.double() if dtype == torch.float64 else model
 
 
 class RandomModel:
     def __init__(self, name, folder):
-        model_type, settings = CONFIGS[name]
+        model_type, settings = copy.deepcopy((CONFIGS | DESIGNS)[name])
         config = transformers.AutoConfig.for_model(model_type, **settings)
         model = transformers.AutoModelForCausalLM.from_config(config)
         _draw_weights(model)
         model.save_pretrained(folder, max_shard_size="1MB")
-        for file in ("tokenizer.json", "tokenizer_config.json"):
-            shutil.copy(FIXTURE / file, folder)
+        copy_tokenizer(folder)
         self.folder = folder
 
+    def config(self):
+        return transformers.AutoConfig.from_pretrained(self.folder)
+
     def load(self, dtype=torch.float64, **settings):
-        return transformers.AutoModelForCausalLM.from_pretrained(
-            self.folder, dtype=dtype, **settings
-        )
+        return load(self.folder, dtype, **settings)
 
     @functools.cached_property
     def exact_logits(self):
@@ -93,4 +137,4 @@ class RandomModel:
 
 @torch.no_grad()
 def logits_of(model):
-    return model(torch.tensor([TOKENS])).logits[0].double().numpy()
+    return model(torch.tensor([TOKENS]), use_cache=False).logits[0].double().numpy()

@@ -21,6 +21,10 @@ def relative_error(logits, reference):
     return float(np.linalg.norm(logits - reference) / np.linalg.norm(reference))
 
 
+def position_errors(logits, reference):
+    return np.linalg.norm(logits - reference, axis=1) / np.linalg.norm(reference, axis=1)
+
+
 class Assay:
     def __init__(self, programs, scratch):
         self.programs = programs
@@ -31,9 +35,9 @@ class Assay:
         run(self.programs / "gguf-convert", folder, out, *flags)
         return out
 
-    def quantize(self, folder, preset):
+    def quantize(self, folder, preset, *flags):
         out = next(self.paths).with_suffix(".gguf")
-        run(self.programs / "gguf-quantize", folder, out, preset)
+        run(self.programs / "gguf-quantize", *flags, folder, out, preset)
         return out
 
     def edit(self, command, model, *words):
@@ -41,10 +45,10 @@ class Assay:
         run(self.programs / "gguf-edit", command, model, out, *words)
         return out
 
-    def logits(self, model, tokens):
+    def logits(self, model, tokens, *flags):
         ids, out = next(self.paths), next(self.paths)
         ids.write_text(" ".join(map(str, tokens)))
-        run(self.programs / "gguf-verify", "logits", model, "--tokens", ids, "--out", out)
+        run(self.programs / "gguf-verify", "logits", model, "--tokens", ids, "--out", out, *flags)
         return np.fromfile(out, "<f4").reshape(len(tokens), -1)
 
     def tokenize(self, model, text):
