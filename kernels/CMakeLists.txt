@@ -1,4 +1,6 @@
-assay_library(decode SOURCES decode.cc)
+assay_library(decode SOURCES decode.cc DEPS assay_gguf)
+
+assay_library(arithmetic SOURCES arithmetic/mix.cc)
 
 add_subdirectory(simd)
 add_subdirectory(scalar)
@@ -8,7 +10,7 @@ add_subdirectory(cuda)
 assay_library(device SOURCES device.cc DEPS assay_base PRIVATE_DEPS assay_gpus assay_simd)
 assay_library(backend
   SOURCES open_backend.cc
-  DEPS assay_device
+  DEPS assay_arithmetic assay_device
   PRIVATE_DEPS assay_scalar assay_cpu assay_cuda)
 
 add_subdirectory(encode)

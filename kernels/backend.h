@@ -7,6 +7,8 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "kernels/expert_ops.h"
+#include "kernels/latent_ops.h"
 #include "kernels/ops.h"
 
 namespace assay {
@@ -33,8 +35,8 @@ class Backend {
   // Filled with zeros.
   virtual absl::StatusOr<Buffer> Allocate(size_t bytes) = 0;
 
-  // `matrix.file_rows` must outlive the result, and its type be one that CanRun(). A matrix
-  // that is not `multiplied` serves only for Lookup().
+  // `matrix.file_rows` must outlive the result, and its type be among the ProductBlocks. A
+  // matrix that is not `multiplied` serves only for Lookup().
   virtual absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) = 0;
 
   virtual size_t CacheBytes(const CacheShape& shape) const = 0;
@@ -47,10 +49,20 @@ class Backend {
   virtual absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) = 0;
 
   virtual void Lookup(const LookupOp& op) = 0;
-  // Two projections have the same output or separate ones, and take effect in order.
+  // Two projections have the same output or separate ones, and take effect in order. With
+  // routes, their stacks have the same number of members, and they have no bias.
   virtual void Project(const ProjectionInput& input, std::span<const Projection> projections) = 0;
+  virtual void Normalize(const NormalizeOp& op) = 0;
   virtual void Attend(const AttentionOp& op) = 0;
   virtual void Argmax(const ArgmaxOp& op) = 0;
+
+  virtual void Route(const RouteOp& op) = 0;
+  virtual void SumRoutes(const SumRoutesOp& op) = 0;
+
+  virtual void AppendRows(const AppendRowsOp& op) = 0;
+  virtual void SelectRows(const SelectRowsOp& op) = 0;
+  virtual void AttendRows(const AttendRowsOp& op) = 0;
+  virtual void MixStreams(const MixStreamsOp& op) = 0;
 
   // Returns a cheaper way to call `ops`, which must issue the same operations every time.
   virtual std::function<void()> Record(std::function<void()> ops) { return ops; }

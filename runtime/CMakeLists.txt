@@ -2,8 +2,14 @@ add_subdirectory(tokenizer)
 
 assay_library(runtime
   SOURCES
+    architectures/deepseek4.cc
+    architectures/deepseek4_weights.cc
+    architectures/experts.cc
+    architectures/feed_forward.cc
+    architectures/gemma4.cc
+    architectures/parts.cc
+    architectures/self_attention.cc
     architectures/transformer.cc
-    architectures/transformer_weights.cc
     context.cc
     hyperparameters.cc
     model.cc

@@ -10,33 +10,43 @@
 
 namespace assay {
 
-// Owns arrays in a back end's memory, and frees them together.
+// Owns arrays in a back end's memory, and frees them last first. After a failure it returns null,
+// and status() tells why.
 class Arena {
  public:
   explicit Arena(Backend& backend) : backend_(&backend) {}
+  Arena(Arena&&) = default;
+  Arena& operator=(Arena&&) = delete;
+  ~Arena() {
+    while (!buffers_.empty()) buffers_.pop_back();
+  }
 
   Backend& backend() const { return *backend_; }
+  const absl::Status& status() const { return status_; }
 
   void Keep(Buffer buffer) { buffers_.push_back(std::move(buffer)); }
 
   template <typename T>
-  absl::StatusOr<T*> Allocate(size_t count) {
-    ASSAY_ASSIGN_OR_RETURN(Buffer buffer, backend_->Allocate(count * sizeof(T)));
-    T* array = As<T>(buffer);
-    Keep(std::move(buffer));
-    return array;
+  T* Allocate(size_t count) {
+    if (!status_.ok()) return nullptr;
+    absl::StatusOr<Buffer> buffer = backend_->Allocate(count * sizeof(T));
+    status_ = buffer.status();
+    if (!status_.ok()) return nullptr;
+    Keep(*std::move(buffer));
+    return As<T>(buffers_.back());
   }
 
   template <typename T>
-  absl::StatusOr<T*> Copy(const std::vector<T>& values) {
-    ASSAY_ASSIGN_OR_RETURN(T* const array, Allocate<T>(values.size()));
-    backend_->Write(array, std::as_bytes(std::span(values)));
+  T* Copy(const std::vector<T>& values) {
+    T* array = Allocate<T>(values.size());
+    if (array != nullptr) backend_->Write(array, std::as_bytes(std::span(values)));
     return array;
   }
 
  private:
   Backend* backend_;
   std::vector<Buffer> buffers_;
+  absl::Status status_;
 };
 
 }  // namespace assay

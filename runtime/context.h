@@ -20,6 +20,7 @@ class Context {
  public:
   static constexpr int kDefaultBatch = 2048;
   static constexpr int kMaxBatch = 32768;
+  static constexpr int kDefaultRewind = 256;
 
   // Receives [rows][vocabulary] logits for the tokens from tokens[first], and each row's likeliest
   // token. Both last only for the call.
@@ -28,13 +29,17 @@ class Context {
 
   // `model` must outlive the context.
   static absl::StatusOr<std::unique_ptr<Context>> Create(const Model& model, int64_t capacity,
-                                                         int batch = kDefaultBatch);
+                                                         int batch = kDefaultBatch,
+                                                         int rewind = kDefaultRewind);
 
   // The number of tokens so far.
-  int position() const { return position_; }
-  size_t cache_bytes() const { return pass_->cache_bytes(); }
+  int position() const { return static_cast<int>(history_.size()); }
 
-  // Forgets the tokens from `position` onwards.
+  // What the caches hold at this position.
+  size_t cache_bytes() const;
+
+  // Forgets the tokens from `position` onwards. Behind a window, caches forget too: after more
+  // steps back than Create() was told of, the next call first runs the remaining tokens again.
   void Rewind(int position);
 
   // Appends at least one token and returns the likeliest next one. No logits leave the device.
@@ -52,6 +57,7 @@ class Context {
 
   absl::Status Check(std::span<const int32_t> tokens) const;
   absl::Status Run(std::span<const int32_t> tokens, size_t first_wanted, RowsSink sink);
+  absl::Status RunBatches(std::span<const int32_t> tokens, size_t first_wanted, RowsSink sink);
   Batch BatchOf(int count, int first_output) const;
   void RunHead(const Batch& batch, int first, int rows);
   absl::StatusOr<std::vector<int32_t>> ReadLikeliest(int rows);
@@ -59,11 +65,12 @@ class Context {
   const Model& model_;
   Backend& backend_;
   ContextLimits limits_;
-  int position_ = 0;
+  std::vector<int32_t> history_;
+  int intact_from_ = 0;  // The earliest position, other than zero, that the caches can go on from.
 
   Arena arena_;
   std::unique_ptr<ForwardPass> pass_;
-  int32_t* inputs_ = nullptr;   // The position, then the tokens: one copy carries both.
+  int32_t* inputs_ = nullptr;   // Two positions, then the tokens: one copy carries all.
   int32_t* results_ = nullptr;  // The fault, then the likeliest tokens.
   float* logits_ = nullptr;
   std::function<void()> run_one_token_;

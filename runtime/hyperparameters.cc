@@ -1,5 +1,6 @@
 #include "runtime/hyperparameters.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -30,6 +31,12 @@ int Hyperparameters::Size(absl::string_view key, std::optional<int> fallback) {
   return in_range ? static_cast<int>(value) : 1;
 }
 
+int Hyperparameters::Layers() {
+  const int layers = Size("block_count");
+  RequireAtMost("block_count", layers, kMaxLayers);
+  return std::min(layers, kMaxLayers);
+}
+
 int Hyperparameters::SizeOrZero(absl::string_view key) {
   return ValueOr<int64_t>(metadata_.GetInt(FullKey(key), 0), 0) == 0 ? 0 : Size(key);
 }
@@ -43,12 +50,66 @@ float Hyperparameters::Positive(absl::string_view key, std::optional<float> fall
   return in_range ? value : 1;
 }
 
+float Hyperparameters::PositiveOrZero(absl::string_view key) {
+  return ValueOr(metadata_.GetFloat(FullKey(key), 0), 0.0) == 0 ? 0 : Positive(key);
+}
+
+bool Hyperparameters::Flag(absl::string_view key, bool fallback) {
+  return ValueOr(metadata_.GetBool(FullKey(key), fallback), fallback);
+}
+
+template <typename T>
+void Hyperparameters::FitToLayers(absl::string_view key, size_t layers, std::vector<T>& values) {
+  Require(values.size() >= layers, key,
+          absl::StrFormat("has %d values, but there are %d layers", values.size(), layers));
+  values.resize(layers, 1);
+}
+
+std::vector<int> Hyperparameters::PerLayer(absl::string_view key, int layers, int least) {
+  const std::string name = FullKey(key);
+  const Value* stored = metadata_.Find(name);
+  const Array* array = stored != nullptr ? std::get_if<Array>(stored) : nullptr;
+  if (array == nullptr)
+    return std::vector(layers, least == 0 && stored != nullptr ? SizeOrZero(key) : Size(key));
+  std::vector<int64_t> values;
+  if (const auto* flags = std::get_if<std::vector<bool>>(&array->items)) {
+    values.assign(flags->begin(), flags->end());
+  } else {
+    values = ValueOr(metadata_.GetInts(name), {});
+  }
+  FitToLayers(key, layers, values);
+  for (int64_t& value : values) {
+    const bool in_range = value >= least && value <= kMaxSize;
+    Require(in_range, key, absl::StrFormat("holds %d, not from %d to %d", value, least, kMaxSize));
+    if (!in_range) value = 1;
+  }
+  return {values.begin(), values.end()};
+}
+
+std::vector<float> Hyperparameters::FloatPerLayer(absl::string_view key,
+                                                  std::vector<float> fallback) {
+  const Value* stored = metadata_.Find(FullKey(key));
+  if (stored == nullptr) return fallback;
+  if (!std::holds_alternative<Array>(*stored))
+    return std::vector(fallback.size(), PositiveOrZero(key));
+  std::vector<float> values = ValueOr(metadata_.GetFloats(FullKey(key)), {});
+  FitToLayers(key, fallback.size(), values);
+  for (const float value : values) {
+    Require(value >= 0, key, absl::StrFormat("holds %g, not a number from zero up", value));
+  }
+  return values;
+}
+
 std::string Hyperparameters::Text(absl::string_view key, absl::string_view fallback) {
   return ValueOr(metadata_.GetString(FullKey(key), fallback), std::string(fallback));
 }
 
 void Hyperparameters::Require(bool holds, absl::string_view key, absl::string_view complaint) {
   if (!holds) status_.Update(InvalidInput("%s %s", FullKey(key), complaint));
+}
+
+void Hyperparameters::RequireAtMost(absl::string_view key, int value, int limit) {
+  Require(value <= limit, key, absl::StrFormat("is %d, above the limit of %d", value, limit));
 }
 
 void Hyperparameters::RequireAbsentOr(absl::string_view key, double neutral) {

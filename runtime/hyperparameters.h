@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -15,21 +16,33 @@ class Hyperparameters {
  public:
   // Far above real models, and low enough that sums of a few sizes fit an int.
   static constexpr int kMaxSize = 1 << 24;
+  static constexpr int kMaxLayers = 4096;
 
   explicit Hyperparameters(const Metadata& metadata);
 
   const absl::Status& status() const { return status_; }
 
+  bool Has(absl::string_view key) const { return metadata_.Has(FullKey(key)); }
+
+  int Layers();
   // From 1 to kMaxSize.
   int Size(absl::string_view key, std::optional<int> fallback = std::nullopt);
   // Zero if the key is absent.
   int SizeOrZero(absl::string_view key);
   // Finite and above zero.
   float Positive(absl::string_view key, std::optional<float> fallback = std::nullopt);
+  float PositiveOrZero(absl::string_view key);
+  bool Flag(absl::string_view key, bool fallback);
   std::string Text(absl::string_view key, absl::string_view fallback);
+
+  // From one value for all layers, or from an array with at least one for each.
+  std::vector<int> PerLayer(absl::string_view key, int layers, int least = 1);
+  std::vector<float> FloatPerLayer(absl::string_view key, std::vector<float> fallback);
 
   // Records "<key> <complaint>" unless `holds`.
   void Require(bool holds, absl::string_view key, absl::string_view complaint);
+
+  void RequireAtMost(absl::string_view key, int value, int limit);
 
   // For a setting that changes results and that the runtime does not apply.
   void RequireAbsentOr(absl::string_view key, double neutral);
@@ -39,6 +52,9 @@ class Hyperparameters {
 
   template <typename T>
   T ValueOr(absl::StatusOr<T> result, T harmless);
+
+  template <typename T>
+  void FitToLayers(absl::string_view key, size_t layers, std::vector<T>& values);
 
   const Metadata& metadata_;
   absl::Status status_;

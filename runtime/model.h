@@ -1,28 +1,43 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "gguf/reader.h"
 #include "kernels/backend.h"
+#include "runtime/arena.h"
 
 namespace assay {
+
+struct ModelOptions {
+  // DeepSeek V4 takes its cached rows through FP8, and its indexer through FP4, as in training.
+  // This changes the bits. Other architectures have nothing to simulate.
+  bool simulate_low_precision = false;
+};
 
 struct ContextLimits {
   int capacity = 0;  // Positions.
   int batch = 0;     // Tokens in one pass.
+  int rewind = 0;    // Tokens that a sequence can step back without losing what a ring held.
+
+  // The positions that a cache must keep for a window.
+  int RingFor(int window) const { return window + std::max(batch, rewind); }
 };
 
 // Consecutive tokens of one sequence. Pointers are to the back end's memory.
 struct Batch {
   const int32_t* tokens = nullptr;
-  const int32_t* position = nullptr;  // Of the first token.
+  const int32_t* position = nullptr;  // Of the first token, and then of the first output.
   int count = 0;
   int first_output = 0;  // Tokens before this one only fill the caches.
   int32_t* fault = nullptr;
+
+  Batch Outputs() const {
+    return {tokens + first_output, position + 1, count - first_output, 0, fault};
+  }
 };
 
 // The caches and working memory of one sequence. Its methods only issue operations, so that they
@@ -36,24 +51,35 @@ class ForwardPass {
   // Writes [count][vocabulary] logits for the batch's tokens from `first`, after RunLayers().
   virtual void RunHead(const Batch& batch, int first, int count, float* logits) = 0;
 
-  virtual size_t cache_bytes() const = 0;
+  // Of the caches that grow with the sequence, when full, and of the rings.
+  size_t growing_bytes() const { return growing_bytes_; }
+  size_t ring_bytes() const { return ring_bytes_; }
 
-  // What produced the activation that was found not to be finite at a Fault::site.
-  virtual std::string DescribeFault(int32_t site) const = 0;
+ protected:
+  void Count(size_t cache_bytes, bool is_ring) {
+    (is_ring ? ring_bytes_ : growing_bytes_) += cache_bytes;
+  }
+
+ private:
+  size_t growing_bytes_ = 0;
+  size_t ring_bytes_ = 0;
 };
 
 // A model's weights on a back end. Run it through a Context.
 class Model {
  public:
   // `file` and `backend` must outlive the model.
-  static absl::StatusOr<std::unique_ptr<Model>> Load(const GgufReader& file, Backend& backend);
+  static absl::StatusOr<std::unique_ptr<Model>> Load(const GgufReader& file, Backend& backend,
+                                                     const ModelOptions& options = {});
 
   virtual ~Model() = default;
 
   virtual Backend& backend() const = 0;
   virtual int vocabulary() const = 0;
   virtual int context_length() const = 0;
-  virtual absl::StatusOr<std::unique_ptr<ForwardPass>> NewPass(ContextLimits limits) const = 0;
+
+  // The pass takes its memory from `arena`, and is usable only if that had enough.
+  virtual std::unique_ptr<ForwardPass> NewPass(Arena& arena, const ContextLimits& limits) const = 0;
 };
 
 }  // namespace assay

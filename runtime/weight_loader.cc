@@ -1,14 +1,28 @@
 #include "runtime/weight_loader.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "kernels/arithmetic/mix.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
+#include "kernels/math/narrow.h"
 #include "runtime/hyperparameters.h"
 
 namespace assay {
+namespace {
+
+bool HasFiniteLevels(const MixCodebooks& codebooks) {
+  const auto finite = [](uint16_t level) { return IsFinite(BrainToFloat(level)); };
+  return codebooks.mode == MixCodebooks::Mode::kFixed ||
+         (std::ranges::all_of(codebooks.levels[0], finite) &&
+          std::ranges::all_of(codebooks.levels[1], finite));
+}
+
+}  // namespace
 
 WeightLoader::WeightLoader(const GgufReader& file, Arena& arena)
     : file_(file), arena_(arena), taken_(file.tensors().size()) {}
@@ -29,7 +43,8 @@ int WeightLoader::Rows(const std::string& name) {
   return 1;
 }
 
-std::optional<Matrix> WeightLoader::Take(const std::string& name, int columns, int rows) {
+std::optional<WeightLoader::Stored> WeightLoader::Take(const std::string& name, int columns,
+                                                       int64_t rows) {
   const std::optional<size_t> index = Find(name);
   if (!index) return std::nullopt;
   taken_[*index] = true;
@@ -39,57 +54,111 @@ std::optional<Matrix> WeightLoader::Take(const std::string& name, int columns, i
                            name, absl::StrJoin(tensor.shape, ", "), columns, rows);
     return std::nullopt;
   }
-  if (!CanRun(tensor.type)) {
-    status_ = InvalidInput("%s is %s, which Assay cannot run", name, TypeName(tensor.type));
-    return std::nullopt;
-  }
   const auto bytes = file_.TensorBytes(*index);
   status_ = bytes.status();
   if (!ok()) return std::nullopt;
-  return Matrix{.type = tensor.type, .rows = rows, .columns = columns, .file_rows = bytes->data()};
+  return Stored{&tensor, {tensor.type, static_cast<int>(rows), columns, bytes->data()}};
 }
 
-Matrix WeightLoader::LoadMatrix(const std::string& stem, int columns, int rows, bool multiplied) {
-  const std::string name = stem + ".weight";
-  const std::optional<Matrix> stored = Take(name, columns, rows);
-  if (!stored) return {};
-  absl::StatusOr<LoadedMatrix> loaded = arena_.backend().Load(*stored, multiplied);
-  status_ = WithContext(loaded.status(), name);
+bool WeightLoader::Accept(const Stored& stored, bool usable) {
+  if (usable) return true;
+  status_ = InvalidInput("%s is %s, which Assay cannot run", stored.info->name,
+                         TypeName(stored.info->type));
+  return false;
+}
+
+Matrix WeightLoader::Place(const Stored& stored, bool multiplied) {
+  absl::StatusOr<LoadedMatrix> loaded = arena_.backend().Load(stored.matrix, multiplied);
+  status_ = WithContext(loaded.status(), stored.info->name);
   if (!ok()) return {};
   arena_.Keep(std::move(loaded->storage));
   return loaded->matrix;
 }
 
+const MixLevels* WeightLoader::LoadLevels(const TensorInfo& tensor, Members members) {
+  // A matrix that is used in groups of rows has one pair of codebooks for them all.
+  const bool shared = tensor.codebooks.size() == 1 && tensor.shape.size() == 2;
+  if (!shared && std::ssize(tensor.codebooks) != members.of) {
+    status_ = InvalidInput("%s is %s, but has %d codebook pairs and not %d", tensor.name,
+                           TypeName(tensor.type), tensor.codebooks.size(), members.of);
+    return nullptr;
+  }
+  std::vector<MixLevels> levels;
+  for (int member = members.first; member < members.first + members.count; ++member) {
+    const MixCodebooks& codebooks = tensor.codebooks[shared ? 0 : member];
+    if (!HasFiniteLevels(codebooks)) {
+      status_ = InvalidInput("%s has a level that is not finite, in codebook pair %d", tensor.name,
+                             member);
+      return nullptr;
+    }
+    levels.push_back(ToMixLevels(tensor.type, codebooks));
+  }
+  return arena_.Copy(levels);
+}
+
+Matrix WeightLoader::LoadTable(const std::string& stem, int columns, int rows, bool multiplied) {
+  const std::optional<Stored> stored = Take(stem + ".weight", columns, rows);
+  return stored && Accept(*stored, CanRun(stored->info->type)) ? Place(*stored, multiplied)
+                                                               : Matrix{};
+}
+
+Matrix WeightLoader::LoadStack(const std::string& stem, int columns, int rows, Members members) {
+  std::optional<Stored> stored = Take(stem + ".weight", columns, int64_t{rows} * members.of);
+  if (!stored || !Accept(*stored, ProductBlocks::Has(stored->info->type))) return {};
+  stored->matrix.rows = rows;
+  stored->matrix.members = members.count;
+  stored->matrix.file_rows += stored->info->row_bytes() * rows * members.first;
+  Matrix matrix = Place(*stored, true);
+  if (ok() && IsMix(matrix.type)) matrix.levels = LoadLevels(*stored->info, members);
+  return matrix;
+}
+
 Linear WeightLoader::LoadLinear(const std::string& stem, int columns, int rows) {
   const std::string bias = stem + ".bias";
-  return {LoadMatrix(stem, columns, rows), Has(bias) ? LoadVector(bias, rows) : nullptr};
+  return {LoadStack(stem, columns, rows, Members::All(1)),
+          Has(bias) ? LoadFloats(bias, rows) : nullptr};
 }
 
 Norm WeightLoader::LoadNorm(const std::string& stem, int size, float epsilon, bool centered) {
-  return {.weight = LoadVector(stem + ".weight", size),
-          .bias = centered ? LoadVector(stem + ".bias", size) : nullptr,
+  return {.weight = LoadFloats(stem + ".weight", size),
+          .bias = centered ? LoadFloats(stem + ".bias", size) : nullptr,
           .epsilon = epsilon,
           .centered = centered};
 }
 
-std::vector<float> WeightLoader::ReadVector(const std::string& name, int size) {
-  const std::optional<Matrix> stored = Take(name, size, 1);
-  if (!stored) return {};
-  std::vector<float> values(size);
-  Decode(stored->type, stored->file_rows, values);
+std::vector<float> WeightLoader::ReadFloats(const std::string& name, int columns, int rows) {
+  const std::optional<Stored> stored = Take(name, columns, rows);
+  if (!stored || !Accept(*stored, CanRun(stored->info->type))) return {1};
+  std::vector<float> values(stored->info->elements());
+  Decode(stored->matrix.type, stored->matrix.file_rows, values);
   return values;
 }
 
-const float* WeightLoader::LoadVector(const std::string& name, int size) {
-  const std::vector<float> values = ReadVector(name, size);
-  if (!ok()) return nullptr;
-  const absl::StatusOr<float*> copy = arena_.Copy(values);
-  status_ = WithContext(copy.status(), name);
-  return copy.value_or(nullptr);
+const float* WeightLoader::LoadFloats(const std::string& name, int columns, int rows) {
+  const std::vector<float> values = ReadFloats(name, columns, rows);
+  return ok() ? arena_.Copy(values) : nullptr;
+}
+
+const int32_t* WeightLoader::LoadIndices(const std::string& name, int columns, int rows, int end) {
+  const std::optional<Stored> stored = Take(name, columns, rows);
+  if (!stored || !Accept(*stored, stored->info->type == TensorType::kI32)) return nullptr;
+  std::vector<int32_t> indices(stored->info->elements());
+  std::memcpy(indices.data(), stored->matrix.file_rows, stored->info->bytes());
+  const auto stray = std::ranges::find_if(indices, [&](int32_t i) { return i < 0 || i >= end; });
+  if (stray == indices.end()) return arena_.Copy(indices);
+  status_ = InvalidInput("%s holds %d, which is not from 0 to %d", name, *stray, end - 1);
+  return nullptr;
+}
+
+void WeightLoader::Ignore(const std::string& prefix) {
+  for (size_t i = 0; i < taken_.size(); ++i) {
+    if (absl::StartsWith(file_.tensors()[i].name, prefix)) taken_[i] = true;
+  }
 }
 
 absl::Status WeightLoader::Finish() const {
   ASSAY_RETURN_IF_ERROR(status_);
+  ASSAY_RETURN_IF_ERROR(arena_.status());
   const auto left = std::find(taken_.begin(), taken_.end(), false);
   if (left == taken_.end()) return absl::OkStatus();
   return InvalidInput("the model has %d tensor(s) that its architecture does not use, first %s",

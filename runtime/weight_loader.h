@@ -16,34 +16,60 @@ struct Linear {
   const float* bias = nullptr;
 };
 
+// Some consecutive members of a stack.
+struct Members {
+  int of = 0;
+  int first = 0;
+  int count = 0;
+
+  static Members All(int count) { return {count, 0, count}; }
+};
+
 // Checks a file's tensors against the shapes that an architecture expects, and puts them on a back
-// end. After the first fault it returns empty results; Finish() reports it.
+// end. After the first fault it returns harmless results; Finish() reports it.
 class WeightLoader {
  public:
   WeightLoader(const GgufReader& file, Arena& arena);
 
-  bool ok() const { return status_.ok(); }
+  bool ok() const { return status_.ok() && arena_.status().ok(); }
+  Arena& arena() const { return arena_; }
   bool Has(const std::string& name) const { return file_.FindTensor(name).has_value(); }
 
   // The number of rows, or 1 after a fault.
   int Rows(const std::string& name);
 
   // These take a name without ".weight".
-  Matrix LoadMatrix(const std::string& stem, int columns, int rows, bool multiplied = true);
+  Matrix LoadTable(const std::string& stem, int columns, int rows, bool multiplied = false);
   Linear LoadLinear(const std::string& stem, int columns, int rows);
+  // `rows` are those of one member. Its codebooks, if any, are freed before its weights.
+  Matrix LoadStack(const std::string& stem, int columns, int rows, Members members);
   // A centered norm has a bias too.
-  Norm LoadNorm(const std::string& stem, int size, float epsilon, bool centered);
+  Norm LoadNorm(const std::string& stem, int size, float epsilon, bool centered = false);
 
-  // A vector in host memory.
-  std::vector<float> ReadVector(const std::string& name, int size);
+  // Decoded, in host memory or the back end's.
+  std::vector<float> ReadFloats(const std::string& name, int columns, int rows = 1);
+  const float* LoadFloats(const std::string& name, int columns, int rows = 1);
+
+  // Each must be from zero and below `end`.
+  const int32_t* LoadIndices(const std::string& name, int columns, int rows, int end);
+
+  // For tensors that cannot affect a result: all whose names start with `prefix`.
+  void Ignore(const std::string& prefix);
 
   // A tensor that nothing asked for is an error too: running without it would be wrong.
   absl::Status Finish() const;
 
  private:
+  struct Stored {
+    const TensorInfo* info;
+    Matrix matrix;
+  };
+
   std::optional<size_t> Find(const std::string& name);
-  std::optional<Matrix> Take(const std::string& name, int columns, int rows);
-  const float* LoadVector(const std::string& name, int size);
+  std::optional<Stored> Take(const std::string& name, int columns, int64_t rows);
+  bool Accept(const Stored& stored, bool usable);
+  Matrix Place(const Stored& stored, bool multiplied);
+  const MixLevels* LoadLevels(const TensorInfo& tensor, Members members);
 
   const GgufReader& file_;
   Arena& arena_;

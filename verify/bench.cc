@@ -96,13 +96,16 @@ absl::Status RunBench(Session& session, Sweep sweep,
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
   ASSAY_RETURN_IF_ERROR(FitToModel(model->context_length(), sweep));
   const int capacity = sweep.ctx_max + sweep.gen_tokens;
-  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(capacity));
+  const int largest_step =
+      std::max(sweep.ctx_start, std::min(sweep.step_incr, sweep.ctx_max - sweep.ctx_start));
+  const int rewind = sweep.gen_tokens +
+                     (sweep.repeat > 1 && sweep.ctx_max > sweep.ctx_start ? sweep.step_incr : 0);
+  ASSAY_ASSIGN_OR_RETURN(const auto context,
+                         Context::Create(*model, capacity, session.batch(), rewind));
   const Tokens ids = SeededTokens(sweep.ctx_max, model->vocabulary(), /*seed=*/1);
   const std::span<const int32_t> tokens = ids;
 
   // One pass of the largest size pages in the weights and loads the kernels.
-  const int largest_step =
-      std::max(sweep.ctx_start, std::min(sweep.step_incr, sweep.ctx_max - sweep.ctx_start));
   ASSAY_RETURN_IF_ERROR(TimeOnce(*context, tokens.first(std::min(largest_step, session.batch())),
                                  std::min(sweep.gen_tokens, kWarmUpDecodes))
                             .status());
@@ -112,7 +115,7 @@ absl::Status RunBench(Session& session, Sweep sweep,
        step = std::min(sweep.step_incr, sweep.ctx_max - context->position())) {
     ASSAY_ASSIGN_OR_RETURN(BenchRow row,
                            MeasureStep(*context, tokens.subspan(context->position(), step), sweep));
-    row.kvcache_bytes = static_cast<int64_t>(context->cache_bytes()) * row.ctx_tokens / capacity;
+    row.kvcache_bytes = static_cast<int64_t>(context->cache_bytes());
     report(row);
   }
   return absl::OkStatus();

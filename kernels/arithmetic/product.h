@@ -47,11 +47,19 @@ ASSAY_PORTABLE float Silu(float x) { return Gated(x, x * -kLog2E); }
 // The tanh form. The constants are -2 log2(e) sqrt(2 / pi), and that times 0.044715.
 ASSAY_PORTABLE float Gelu(float x) { return Gated(x, x * fmaf(x * x, -0.10294324F, -2.3022082F)); }
 
-// A missing bias is zero.
-ASSAY_PORTABLE float Activate(Activation activation, float sum, float bias) {
+// limit * tanh(x / limit), but NaN if x is not finite.
+ASSAY_PORTABLE float Softcap(float x, float limit) {
+  return fmaf(x, 0.0F, limit) * (1 - 2 / (1 + Exp2(x * (2 * kLog2E / limit))));
+}
+
+// A missing bias is zero. A clamp lets NaN through.
+ASSAY_PORTABLE float Activate(Activation activation, float sum, float bias, float limit) {
   const float x = sum + bias;
-  if (activation == Activation::kSilu) return Silu(x);
-  return activation == Activation::kGelu ? Gelu(x) : x;
+  if (activation == Activation::kNone) return x;
+  if (activation == Activation::kGelu) return Gelu(x);
+  if (activation == Activation::kSoftcap) return Softcap(x, limit);
+  if (activation == Activation::kClamp) return x > limit ? limit : x < -limit ? -limit : x;
+  return Silu(activation == Activation::kClampedSilu && x > limit ? limit : x);
 }
 
 ASSAY_PORTABLE float Combined(Combine combine, float old, float value) {

@@ -21,7 +21,7 @@ class Attender::Blocks {
       : rows_(op.tokens * GroupSize(op)),
         per_head_(DivideUp(rows_, QueryBlock::kMaxRows)),
         count_(per_head_ * op.shape.kv_heads),
-        appends_(per_head_ == 1 && op.tokens == 1) {}
+        appends_(op.appends && per_head_ == 1 && op.tokens == 1) {}
 
   int count() const { return count_; }
   size_t sums_per_stretch() const {
@@ -49,7 +49,7 @@ class Attender::Blocks {
 void Attender::Run(const AttentionOp& op) {
   if (op.tokens == 0) return;
   const Blocks blocks(op);
-  if (!blocks.appends()) Append(op);
+  if (op.appends && !blocks.appends()) Append(op);
   const int stretches = StretchesOf(KeysOfRows(op, blocks.all_rows())).size();
   if (stretches > 1 && pool_.size() > 1 && blocks.count() < kBlocksPerThread * pool_.size() &&
       stretches * blocks.sums_per_stretch() <= kMaxPartialSums) {
@@ -73,7 +73,7 @@ void Attender::Append(const AttentionOp& op) {
 
 void Attender::AttendByStretch(const AttentionOp& op, const Blocks& blocks, int stretches) {
   // Sized for a full cache, so that it need not grow with the position.
-  const size_t most = DivideUp(op.shape.capacity, kStretchKeys) * blocks.sums_per_stretch();
+  const size_t most = (DivideUp(op.shape.capacity, kStretchKeys) + 1) * blocks.sums_per_stretch();
   sums_.resize(std::max(sums_.size(), std::min(most, kMaxPartialSums)));
   const size_t per_block = stretches * blocks.sums_per_stretch() / blocks.count();
   pool_.ParallelFor(int64_t{blocks.count()} * stretches, [&](int64_t index, int /*worker*/) {

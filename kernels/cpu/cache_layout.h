@@ -51,7 +51,8 @@ class CacheLayout {
   }
 
   CacheTile Tile(std::byte* cache, int64_t kv_head, int tile) const {
-    auto* header = reinterpret_cast<TileHeader*>(cache + (kv_head * tiles_ + tile) * tile_bytes());
+    auto* header =
+        reinterpret_cast<TileHeader*>(cache + (kv_head * tiles_ + tile % tiles_) * tile_bytes());
     auto* keys = reinterpret_cast<int32_t*>(header + 1);
     int32_t* low_keys = keys + key_limb_words();
     int32_t* values = low_keys + key_limb_words();

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/status.h"
+#include "gguf/mix_codebooks.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/cache_layout.h"
@@ -43,7 +44,7 @@ class CpuBackend final : public scalar::ScalarBackend {
 
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override {
     LoadedMatrix loaded = {matrix};
-    if (!multiplied || matrix.rows == 0) return loaded;
+    if (!multiplied || matrix.rows == 0 || matrix.members > 1 || IsMix(matrix.type)) return loaded;
     const int panel_rows = products_.panel_rows;
     const int panels = DivideUp(matrix.rows, panel_rows);
     const size_t panel_bytes = PackedRowBytes(matrix) * panel_rows;
@@ -72,6 +73,10 @@ class CpuBackend final : public scalar::ScalarBackend {
   }
 
   void Project(const ProjectionInput& input, std::span<const Projection> projections) override {
+    const auto is_packed = [](const Projection& p) { return p.matrix.packed != nullptr; };
+    if (input.routes.slots > 0 || !std::ranges::all_of(projections, is_packed)) {
+      return ScalarBackend::Project(input, projections);
+    }
     projector_.Run(input, projections);
   }
 
@@ -94,7 +99,7 @@ class CpuBackend final : public scalar::ScalarBackend {
       Decode(table.type, table.file_rows + RowBytes(table.type, row * table.columns + first),
              std::span(values).first(count));
       float* out = op.out + token * table.columns + first;
-      for (int i = 0; i < count; ++i) out[i] = Combined(op.combine, out[i], values[i]);
+      for (int i = 0; i < count; ++i) out[i] = Combined(op.combine, out[i], values[i] * op.scale);
     }
   }
 

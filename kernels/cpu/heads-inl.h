@@ -30,7 +30,7 @@ HWY_INLINE void Rotate(const Rotation* HWY_RESTRICT rotations, int pairs, int di
 
 // `index` counts through the query, key and value heads.
 HWY_INLINE const float* InputHead(const AttentionOp& op, int64_t token, int index) {
-  return op.qkv + (token * (op.heads + 2 * op.shape.kv_heads) + index) * op.shape.head_size;
+  return op.qkv + (token * op.input_heads() + index) * op.shape.head_size;
 }
 
 // The heads of a task lie a token apart, which is too far for the hardware to foresee.
@@ -132,7 +132,7 @@ inline void Append(const AttentionOp& op, int kv_head, Range tokens) {
     const int position = *op.position + token;
     const CacheTile tile = layout.Tile(op.cache, kv_head, position / kTileKeys);
     Head(op, token, key, op.key_norm, op.rope).ToKey(tile, position % kTileKeys);
-    Head(op, token, value, {}, {}).ToValue(tile, position % kTileKeys);
+    Head(op, token, value, op.value_norm, {}).ToValue(tile, position % kTileKeys);
   }
 }
 

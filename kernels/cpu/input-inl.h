@@ -59,7 +59,7 @@ inline void RoundSpan(const float* values, const Fault& fault, SuperBlockInput& 
 }
 
 inline void Prepare(const ProjectionInput& input, int token, const PreparedInput& out) {
-  const float* row = input.values + int64_t{token} * input.columns;
+  const float* row = input.Row(token);
   const RowStatistics statistics = Measure(input.norm, row, input.columns, input.fault);
   for (int first = 0; first < input.columns; first += kSpan) {
     const int count = std::min(kSpan, input.columns - first);

@@ -31,9 +31,10 @@ using SliceOf =
                                           SmallBlockSlice<Block>, SuperBlockSlice<Block>>>;
 
 template <Activation kActivation>
-HWY_INLINE void ActivatePanel(const float* HWY_RESTRICT bias, float* HWY_RESTRICT sums) {
+HWY_INLINE void ActivatePanel(const float* HWY_RESTRICT bias, float limit,
+                              float* HWY_RESTRICT sums) {
   ASSAY_NOT_UNROLLED
-  for (int i = 0; i < kPanelRows; ++i) sums[i] = Activate(kActivation, sums[i], bias[i]);
+  for (int i = 0; i < kPanelRows; ++i) sums[i] = Activate(kActivation, sums[i], bias[i], limit);
 }
 
 template <Combine kCombine>
@@ -68,10 +69,15 @@ class PanelOutput {
 
  private:
   HWY_INLINE void WriteToken(int token, float* sums) const {
+    using enum Activation;
     const Activation activation = projection_.activation;
-    if (activation == Activation::kNone) ActivatePanel<Activation::kNone>(bias_, sums);
-    if (activation == Activation::kSilu) ActivatePanel<Activation::kSilu>(bias_, sums);
-    if (activation == Activation::kGelu) ActivatePanel<Activation::kGelu>(bias_, sums);
+    const float limit = projection_.limit;
+    if (activation == kNone) ActivatePanel<kNone>(bias_, limit, sums);
+    if (activation == kSilu) ActivatePanel<kSilu>(bias_, limit, sums);
+    if (activation == kGelu) ActivatePanel<kGelu>(bias_, limit, sums);
+    if (activation == kClamp) ActivatePanel<kClamp>(bias_, limit, sums);
+    if (activation == kClampedSilu) ActivatePanel<kClampedSilu>(bias_, limit, sums);
+    if (activation == kSoftcap) ActivatePanel<kSoftcap>(bias_, limit, sums);
     const Combine combine = projection_.combine;
     if (combine == Combine::kReplace) CombineRows<Combine::kReplace>(sums, rows_, Row(token));
     if (combine == Combine::kAdd) CombineRows<Combine::kAdd>(sums, rows_, Row(token));

@@ -33,7 +33,7 @@ Projector::Projector(const ProductKernels& kernels, ThreadPool& pool)
 void Projector::Run(const ProjectionInput& input, std::span<const Projection> projections) {
   for (int first = 0; first < input.tokens; first += kBatchTokens) {
     ProjectionInput batch = input;
-    batch.values += int64_t{first} * input.columns;
+    batch.values = input.Row(first);
     batch.tokens = std::min(kBatchTokens, input.tokens - first);
     RunBatch(batch, projections, first);
   }

@@ -12,16 +12,23 @@ set_source_files_properties(gpus.cc PROPERTIES
 assay_library(cuda
   SOURCES
     append.cu
+    append_rows.cu
     argmax.cu
+    attend_rows.cu
     batch_attention.cu
     cuda_backend.cc
     float_matmul.cu
+    groups.cu
     lookup.cu
     matmul.cu
     matvec.cu
+    normalize.cu
     pack.cu
     projections.cc
     queue.cc
+    routing.cu
+    select_rows.cu
     split_attention.cu
+    streams.cu
   DEPS assay_gpus
   PRIVATE_DEPS assay_gguf)

@@ -38,7 +38,7 @@ const std::byte* LaunchAppend(Queue& queue, const AttentionOp& op) {
   std::byte* queries = nullptr;
   VisitTile(op.shape, [&]<typename Tile>(Tile*) {
     queries = queue.Scratch(sizeof(RoundedQuery<Tile::kSize>) * op.tokens * op.heads);
-    const dim3 grid(DivideUp(op.tokens, kWarps), op.heads + 2 * op.shape.kv_heads);
+    const dim3 grid(DivideUp(op.tokens, kWarps), op.input_heads());
     queue.Launch(AppendKernel<Tile>, grid, kWarps * kWarpLanes, 0, {op, queries});
   });
   return queries;

@@ -8,17 +8,10 @@ namespace {
 
 constexpr int kThreads = 1024;
 
-// The largest rank has the largest value, and among equal values the lowest index.
-ASSAY_DEVICE unsigned long long Rank(float value, int index) {
-  const uint32_t bits = ToBits(value + 0.0F);  // The zeros are equal.
-  const uint32_t ordered = bits >> 31 ? ~bits : bits | 0x80000000;
-  return static_cast<unsigned long long>(ordered) << 32 | ~static_cast<uint32_t>(index);
-}
-
 // A block takes a row.
 __global__ void __launch_bounds__(kThreads) ArgmaxKernel(const __grid_constant__ ArgmaxOp op) {
   constexpr int kInFlight = 16;
-  __shared__ unsigned long long ranks[kThreads / kWarpLanes];
+  __shared__ uint64_t ranks[kThreads / kWarpLanes];
   AwaitEarlierKernels();
   const float* row = op.values + int64_t{blockIdx.x} * op.columns;
   float best = -kInfinity;
@@ -44,7 +37,7 @@ __global__ void __launch_bounds__(kThreads) ArgmaxKernel(const __grid_constant__
   if (Lane() == 0) ranks[threadIdx.x / kWarpLanes] = rank;
   __syncthreads();
   const auto top = Reduce<kWarpLanes>(ranks[Lane()], larger);
-  if (threadIdx.x == 0) op.out[blockIdx.x] = ~static_cast<uint32_t>(top);
+  if (threadIdx.x == 0) op.out[blockIdx.x] = IndexOfRank(top);
 }
 
 }  // namespace

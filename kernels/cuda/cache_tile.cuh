@@ -59,6 +59,8 @@ struct CacheTile {
 
 template <typename Tile>
 ASSAY_DEVICE Tile& TileOf(const AttentionOp& op, int index, int kv_head) {
+  const int tiles = DivideUp(op.shape.capacity, kTileKeys);
+  if (index >= tiles) index %= tiles;
   return reinterpret_cast<Tile*>(op.cache)[int64_t{index} * op.shape.kv_heads + kv_head];
 }
 
@@ -72,6 +74,7 @@ void VisitTile(const CacheShape& shape, Visit visit) {
   };
   if (shape.head_size <= 64) return with_size(std::integral_constant<int, 64>{});
   if (shape.head_size <= 128) return with_size(std::integral_constant<int, 128>{});
+  if (shape.head_size <= 256) return with_size(std::integral_constant<int, 256>{});
   with_size(std::integral_constant<int, kMaxHeadSize>{});
 }
 
@@ -125,12 +128,10 @@ class WarpHead {
   static constexpr int kLaneChannels = kSize / kWarpLanes;
 
   ASSAY_DEVICE Rounder Load(const AttentionOp& op, int token, int position, int index) {
-    static_assert(kSize <= kSpan);
     const int size = op.shape.head_size;
-    const float* head =
-        op.qkv + (int64_t{token} * (op.heads + 2 * op.shape.kv_heads) + index) * size;
+    const float* head = op.qkv + (int64_t{token} * op.input_heads() + index) * size;
     const bool is_value = index >= op.heads + op.shape.kv_heads;
-    const Norm norm = is_value ? Norm{} : index < op.heads ? op.query_norm : op.key_norm;
+    const Norm norm = is_value ? op.value_norm : index < op.heads ? op.query_norm : op.key_norm;
     const Rope rope = is_value ? Rope{} : op.rope;
 
     // RotatedChannel() in stages, so that all the loads are in flight together.
@@ -152,10 +153,10 @@ class WarpHead {
           [&](int i, int, RopeChannel part) { rotations[i] = part.RotationAt(rope, position); });
     }
     if (norm.weight != nullptr) {
-      const Run run = LoadRun(head, size, 0);
-      const RowStatistics statistics =
-          MeasureRow(norm, size, [&](auto step) { return SumSpan(run, LiveInRun(size, 0), step); });
-      if (!statistics.finite()) Raise(op.fault);
+      Run runs[DivideUp(kSize, kSpan)];
+#pragma unroll
+      for (int span = 0; span * kSpan < kSize; ++span) runs[span] = LoadRun(head, size, span);
+      const RowStatistics statistics = MeasureRuns(norm, runs, size, op.fault);
       for_each([&](int i, int channel, RopeChannel part) {
         values_[i] = statistics.Normalize(values_[i], norm.weight[channel], 0);
         partners[i] = statistics.Normalize(partners[i], norm.weight[part.partner()], 0);

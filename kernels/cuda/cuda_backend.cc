@@ -44,6 +44,7 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
 
   void Launch() const {
+    queue_.Select();
     if (queue_.error() == cudaSuccess) queue_.Check(cudaGraphLaunch(replay_, queue_.stream()));
   }
 
@@ -57,27 +58,16 @@ class CudaBackend final : public Backend {
   absl::Status status() const { return ToStatus(queue_.error(), "run"); }
 
   absl::StatusOr<Buffer> Allocate(size_t bytes) override {
+    queue_.Select();
     ASSAY_ASSIGN_OR_RETURN(Buffer buffer, AllocateOnGpu(bytes));
     queue_.Check(cudaMemsetAsync(buffer.get(), 0, bytes, queue_.stream()));
     return buffer;
   }
 
-  // Rows pass through scratch memory in slabs, so the file's layout is never resident whole.
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool /*multiplied*/) override {
-    constexpr int64_t kSlabBytes = 32 << 20;
+    queue_.Select();
     ASSAY_ASSIGN_OR_RETURN(Buffer storage, AllocateOnGpu(PackedBytes(matrix)));
-    const int64_t row_bytes = RowBytes(matrix.type, matrix.columns);
-    const int slab_rows =
-        kStripRows * static_cast<int>(std::max<int64_t>(1, kSlabBytes / row_bytes / kStripRows));
-    std::byte* packed = storage.get();
-    for (int first = 0; first < matrix.rows; first += slab_rows) {
-      const Matrix slab = {matrix.type, std::min(slab_rows, matrix.rows - first), matrix.columns};
-      const std::span rows(matrix.file_rows + first * row_bytes, slab.rows * row_bytes);
-      std::byte* staged = queue_.Scratch(rows.size());
-      Write(staged, rows);
-      LaunchPack(queue_, slab, staged, packed);
-      packed += PackedBytes(slab);
-    }
+    Pack(matrix, storage.get());
     // Kernels read weights before they wait for one another.
     queue_.Check(cudaStreamSynchronize(queue_.stream()));
     ASSAY_RETURN_IF_ERROR(status());
@@ -91,10 +81,11 @@ class CudaBackend final : public Backend {
   // A copy from pageable memory has left it when the call returns.
   void Write(void* to, std::span<const std::byte> from) override {
     queue_.Check(
-        cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, queue_.stream()));
+        cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, queue().stream()));
   }
 
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override {
+    queue_.Select();
     if (bytes > pinned_bytes_) {
       void* memory = nullptr;
       const size_t size = std::bit_ceil(bytes);
@@ -109,24 +100,60 @@ class CudaBackend final : public Backend {
     return std::span<const std::byte>(pinned_.get(), bytes);
   }
 
-  void Lookup(const LookupOp& op) override { LaunchLookup(queue_, op); }
+  void Lookup(const LookupOp& op) override { LaunchLookup(queue(), op); }
 
   void Project(const ProjectionInput& input, std::span<const Projection> projections) override {
-    LaunchProjections(queue_, input, projections);
+    LaunchProjections(queue(), input, projections);
   }
 
   void Attend(const AttentionOp& op) override {
-    op.tokens <= kMaxSplitTokens ? LaunchSplitAttention(queue_, op)
-                                 : LaunchBatchAttention(queue_, op);
+    op.tokens <= kMaxSplitTokens ? LaunchSplitAttention(queue(), op)
+                                 : LaunchBatchAttention(queue(), op);
   }
 
-  void Argmax(const ArgmaxOp& op) override { LaunchArgmax(queue_, op); }
+  void Argmax(const ArgmaxOp& op) override { LaunchArgmax(queue(), op); }
+  void Normalize(const NormalizeOp& op) override { LaunchNormalize(queue(), op); }
+  void Route(const RouteOp& op) override { LaunchRoute(queue(), op); }
+  void SumRoutes(const SumRoutesOp& op) override { LaunchSumRoutes(queue(), op); }
+  void AppendRows(const AppendRowsOp& op) override { LaunchAppendRows(queue(), op); }
+  void SelectRows(const SelectRowsOp& op) override { LaunchSelectRows(queue(), op); }
+  void AttendRows(const AttendRowsOp& op) override { LaunchAttendRows(queue(), op); }
+  void MixStreams(const MixStreamsOp& op) override { LaunchMixStreams(queue(), op); }
 
   std::function<void()> Record(std::function<void()> ops) override {
-    return [graph = std::make_shared<Graph>(queue_, ops)] { graph->Launch(); };
+    return [graph = std::make_shared<Graph>(queue(), ops)] { graph->Launch(); };
   }
 
  private:
+  // A thread may take turns with several GPUs.
+  Queue& queue() {
+    queue_.Select();
+    return queue_;
+  }
+
+  // Rows pass through scratch memory in slabs, so the file's layout is never resident whole.
+  void Pack(const Matrix& matrix, std::byte* packed) {
+    constexpr int64_t kSlabBytes = 32 << 20;
+    const int64_t row_bytes = RowBytes(matrix.type, matrix.columns);
+    const int64_t most_rows =
+        kStripRows * std::max<int64_t>(1, kSlabBytes / row_bytes / kStripRows);
+    const int slab_rows = static_cast<int>(std::min<int64_t>(most_rows, matrix.rows));
+    const int slab_members = static_cast<int>(most_rows / std::max(slab_rows, 1));
+    const std::byte* from = matrix.file_rows;
+    for (int member = 0; member < matrix.members; member += slab_members) {
+      for (int first = 0; first < matrix.rows; first += slab_rows) {
+        Matrix slab = {matrix.type, std::min(slab_rows, matrix.rows - first), matrix.columns};
+        slab.members = std::min(slab_members, matrix.members - member);
+        const std::span rows(from, row_bytes * slab.rows * slab.members);
+        std::byte* staged = queue_.Scratch(rows.size());
+        Write(staged, rows);
+        LaunchPack(queue_, slab, staged, packed);
+        packed += PackedBytes(slab);
+        from += rows.size();
+      }
+    }
+  }
+
   Queue queue_;
   Buffer pinned_ = {nullptr, FreePinned};
   size_t pinned_bytes_ = 0;

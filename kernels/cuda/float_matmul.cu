@@ -13,21 +13,21 @@ constexpr int kSpacing = 16;
 constexpr int kThreadRows = 2 * kPanelRows / kSpacing;
 constexpr int kThreadTokens = kPieceTokens / kSpacing;
 
-struct NormalizeArguments {
+struct PadArguments {
   ProjectionInput input;
-  float* padded;  // [tokens][spans * 256]
+  Grouping grouping;
+  float* padded;  // [slots][spans * 256]
 };
 
-__global__ void NormalizeKernel(const __grid_constant__ NormalizeArguments arguments) {
+__global__ void PadKernel(const __grid_constant__ PadArguments arguments) {
   LetNextKernelStart();
   AwaitEarlierKernels();
   const ProjectionInput& input = arguments.input;
-  auto* row = reinterpret_cast<float4*>(arguments.padded) +
-              int64_t{blockIdx.x} * SpansOf(input.columns) * (kSpan / 4);
+  const int64_t slot = arguments.grouping.SlotOf(blockIdx.x);
+  if (slot < 0) return;
+  const int stride = SpansOf(input.columns) * kSpan;
   ForEachSpan<false>(input, blockIdx.x, DynamicShared(), [&](int span, const Run& run) {
-    const float* x = run.values;
-    row[2 * (span * kWarpLanes + Lane())] = {x[0], x[1], x[2], x[3]};
-    row[2 * (span * kWarpLanes + Lane()) + 1] = {x[4], x[5], x[6], x[7]};
+    StoreRun(run, stride, span, arguments.padded + slot * stride);
   });
 }
 
@@ -41,17 +41,17 @@ static_assert(sizeof(SumTile) <= sizeof(Operands));
 struct FloatArguments {
   Product product;
   const float* padded;
-  int tokens;
+  Grouping grouping;
 };
 
 // Half of the block brings a row of weights each, and the other half the inputs.
 template <typename Block>
-ASSAY_DEVICE void Stage(const FloatArguments& arguments, int first_row, int first_token,
+ASSAY_DEVICE void Stage(const FloatArguments& arguments, int first_row, const Group& piece,
                         int quarter, Operands& operands) {
   constexpr int kRows = 2 * kPanelRows;
   if (const int row = threadIdx.x; row < kRows) {
-    const std::byte* strip = PanelStrip<Block>(arguments.product, first_row, row / kPanelRows,
-                                               row % kPanelRows / kStripRows);
+    const std::byte* strip = PanelStrip<Block>(arguments.product, piece.member, first_row,
+                                               row / kPanelRows, row % kPanelRows / kStripRows);
     Quarter<Block> w;
     w.Load(strip + quarter / 4 * Quarter<Block>::kUnitBytes, row % kStripRows * 4 + quarter % 4);
 #pragma unroll
@@ -65,7 +65,7 @@ ASSAY_DEVICE void Stage(const FloatArguments& arguments, int first_row, int firs
   for (int first = 0; first < kPieceTokens * kQuarter / 4; first += kThreads - kRows) {
     const int index = first + threadIdx.x - kRows;
     const int token = index / (kQuarter / 4), column = index % (kQuarter / 4);
-    const float* row = arguments.padded + min(first_token + token, arguments.tokens - 1) * stride;
+    const float* row = arguments.padded + (piece.first_slot + min(token, piece.count - 1)) * stride;
     operands.inputs[token][column] =
         reinterpret_cast<const float4*>(row + quarter * kQuarter)[column];
   }
@@ -99,9 +99,12 @@ __global__ void __launch_bounds__(kThreads, 2)
     FloatMatMulKernel(const __grid_constant__ FloatArguments arguments) {
   AwaitEarlierKernels();
   const Product& product = arguments.product;
-  const int token_blocks = DivideUp(arguments.tokens, kPieceTokens);
-  const int first_token = blockIdx.x % token_blocks * kPieceTokens;
-  const int first_row = blockIdx.x / token_blocks * OutputRowsPerBlock(product);
+  int row_block = 0;
+  Group piece = arguments.grouping.Take(blockIdx.x / 2, RowBlocksOf(product), row_block);
+  piece.first_slot += blockIdx.x % 2 * kPieceTokens;
+  piece.count -= blockIdx.x % 2 * kPieceTokens;
+  if (piece.count <= 0) return;
+  const int first_row = row_block * OutputRowsPerBlock(product);
   const int quarters = DivideUp(product.first.matrix.columns, kQuarter);
 
   auto& operands = *reinterpret_cast<Operands*>(DynamicShared());
@@ -111,7 +114,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     ThreadSums terms = {};
 #pragma unroll 1
     for (int quarter = first; quarter < min(first + 4, quarters); ++quarter) {
-      Stage<Block>(arguments, first_row, first_token, quarter, operands);
+      Stage<Block>(arguments, first_row, piece, quarter, operands);
       __syncthreads();
       AddChains(operands, terms);
       __syncthreads();
@@ -131,25 +134,25 @@ __global__ void __launch_bounds__(kThreads, 2)
         sums[r][t];
   }
   __syncthreads();
-  staged.Store(product, first_row, first_token, arguments.tokens);
+  staged.Store(product, first_row, arguments.grouping, piece, 0);
 }
 
 }  // namespace
 
 void LaunchFloatMatMul(Queue& queue, const ProjectionInput& input,
                        std::span<const Product> products) {
+  const Grouping grouping = LaunchGrouping(queue, input, products.front().first.matrix.members);
   const size_t row_bytes = SpansOf(input.columns) * kSpan * sizeof(float);
-  auto* padded = reinterpret_cast<float*>(queue.Scratch(input.tokens * row_bytes));
-  queue.Launch(NormalizeKernel, input.tokens, kThreads, SpanSumBytes(input.columns),
-               {input, padded});
+  auto* padded = reinterpret_cast<float*>(queue.Scratch(grouping.slots * row_bytes));
+  queue.Launch(PadKernel, grouping.rows, kThreads, SpanSumBytes(input.columns),
+               {input, grouping, padded});
   for (const Product& product : products) {
-    const int blocks = DivideUp(product.first.matrix.rows, OutputRowsPerBlock(product)) *
-                       DivideUp(input.tokens, kPieceTokens);
+    const int blocks = RowBlocksOf(product) * grouping.groups * (kGroupTokens / kPieceTokens);
     WeightBlocks::Visit(product.first.matrix.type, [&](auto tag) {
       using Block = typename decltype(tag)::Block;
       if constexpr (Quarter<Block>::kFloat) {
         queue.Launch(FloatMatMulKernel<Block>, blocks, kThreads, sizeof(Operands),
-                     {product, padded, input.tokens});
+                     {product, padded, grouping});
       }
     });
   }

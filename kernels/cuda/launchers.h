@@ -5,6 +5,8 @@
 #include <span>
 
 #include "kernels/cuda/queue.h"
+#include "kernels/expert_ops.h"
+#include "kernels/latent_ops.h"
 #include "kernels/ops.h"
 
 namespace assay::cuda {
@@ -26,7 +28,7 @@ struct Product {
   bool paired = false;
 };
 
-constexpr int kMaxMatVecProducts = 3;
+constexpr int kMaxMatVecProducts = 5;
 
 bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product);
 
@@ -51,5 +53,12 @@ void LaunchSplitAttention(Queue& queue, const AttentionOp& op);
 void LaunchBatchAttention(Queue& queue, const AttentionOp& op);
 
 void LaunchArgmax(Queue& queue, const ArgmaxOp& op);
+void LaunchNormalize(Queue& queue, const NormalizeOp& op);
+void LaunchRoute(Queue& queue, const RouteOp& op);
+void LaunchSumRoutes(Queue& queue, const SumRoutesOp& op);
+void LaunchAppendRows(Queue& queue, const AppendRowsOp& op);
+void LaunchSelectRows(Queue& queue, const SelectRowsOp& op);
+void LaunchAttendRows(Queue& queue, const AttendRowsOp& op);
+void LaunchMixStreams(Queue& queue, const MixStreamsOp& op);
 
 }  // namespace assay::cuda

@@ -72,7 +72,7 @@ __global__ void LookupKernel(const __grid_constant__ LookupOp op) {
 #pragma unroll 8
   for (int i = Lane(); i < min(kWarpSpans * kSpan, columns - first); i += kWarpLanes) {
     const float old = op.combine == Combine::kReplace ? 0 : out[i];
-    out[i] = Combined(op.combine, old, values[i / kQuarter][i % kQuarter]);
+    out[i] = Combined(op.combine, old, values[i / kQuarter][i % kQuarter] * op.scale);
   }
 }
 

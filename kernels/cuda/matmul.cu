@@ -10,9 +10,9 @@ namespace {
 
 constexpr int kThreads = kPanelStrips * kWarpLanes;
 constexpr int kPieceOctets = kPieceTokens / kOctetTokens;
-constexpr int kBlockPieces = 2;
+constexpr int kBlockPieces = kGroupTokens / kPieceTokens;
 
-// The rounded input is [tokens / 64][spans] of these.
+// The rounded input is [slots / 64][spans] of these.
 template <typename Octet>
 struct Piece {
   Octet octets[kPieceOctets];
@@ -20,19 +20,21 @@ struct Piece {
 
 struct RoundArguments {
   ProjectionInput input;
+  Grouping grouping;
   std::byte* pieces;
 };
 
-// A block takes a token.
+// A block takes a row of the output.
 template <typename Octet>
 __global__ void RoundKernel(const __grid_constant__ RoundArguments arguments) {
   LetNextKernelStart();
   AwaitEarlierKernels();
   const ProjectionInput& input = arguments.input;
-  const int token = blockIdx.x;
+  const int token = arguments.grouping.SlotOf(blockIdx.x);
+  if (token < 0) return;
   auto* pieces = reinterpret_cast<Piece<Octet>*>(arguments.pieces) +
                  token / kPieceTokens * SpansOf(input.columns);
-  ForEachSpan<true>(input, token, DynamicShared(), [&](int span, const Run& run) {
+  ForEachSpan<true>(input, blockIdx.x, DynamicShared(), [&](int span, const Run& run) {
     pieces[span].octets[token % kPieceTokens / kOctetTokens].Store(token % kOctetTokens, run,
                                                                    input.fault);
   });
@@ -41,7 +43,7 @@ __global__ void RoundKernel(const __grid_constant__ RoundArguments arguments) {
 struct MatMulArguments {
   Product product;
   const std::byte* pieces;
-  int tokens;
+  Grouping grouping;
 };
 
 // A warp takes a strip of each panel, straight from global memory.
@@ -54,18 +56,23 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   const Product& product = arguments.product;
   const int spans = SpansOf(product.first.matrix.columns);
-  // Blocks that run together share weights, so these leave device memory only once.
-  const int token_blocks = DivideUp(arguments.tokens, kBlockPieces * kPieceTokens);
-  const int first_piece = blockIdx.x % token_blocks * kBlockPieces;
-  const int first_row = blockIdx.x / token_blocks * OutputRowsPerBlock(product);
-  const int pieces = min(kBlockPieces, DivideUp(arguments.tokens, kPieceTokens) - first_piece);
+  const Grouping& grouping = arguments.grouping;
+  if (grouping.group_list != nullptr) AwaitEarlierKernels();
+  int row_block = 0;
+  const Group group = grouping.Take(blockIdx.x, RowBlocksOf(product), row_block);
+  if (group.count == 0) return;
+  const int first_row = row_block * OutputRowsPerBlock(product);
+  const int first_piece = group.first_slot / kPieceTokens;
+  const int pieces = DivideUp(group.count, kPieceTokens);
+  const Codebooks<Block> books[2] = {{PanelMatrix(product, 0), group.member},
+                                     {PanelMatrix(product, 1), group.member}};
 
   const int warp = Warp();
   const std::byte* strips[2];
   Q rows[2];
 #pragma unroll
   for (int r = 0; r < 2; ++r) {
-    strips[r] = PanelStrip<Block>(product, first_row, r, warp);
+    strips[r] = PanelStrip<Block>(product, group.member, first_row, r, warp);
     rows[r].Load(strips[r], Lane());
   }
   AwaitEarlierKernels();
@@ -80,7 +87,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   float sums[kBlockPieces][kPieceOctets][4] = {};
 #pragma unroll 1
   for (int span = 0; span < spans; ++span) {
-    const SpanTile<Block> tile(rows);
+    const SpanTile<Block> tile(rows, books);
     const int next = min(span + 1, spans - 1);
 #pragma unroll
     for (int r = 0; r < 2; ++r) rows[r].Load(strips[r] + next * Q::kUnitBytes, Lane());
@@ -89,7 +96,10 @@ __global__ void __launch_bounds__(kThreads, 1)
       if (piece >= pieces) break;
       const auto* input = reinterpret_cast<const Input*>(ring.Next());
 #pragma unroll
-      for (int o = 0; o < kPieceOctets; ++o) tile.AddTerms(input->octets[o], sums[piece][o]);
+      for (int o = 0; o < kPieceOctets; ++o) {
+        if (o == kPieceOctets / 2 && group.count <= piece * kPieceTokens + o * kOctetTokens) break;
+        tile.AddTerms(input->octets[o], sums[piece][o]);
+      }
     }
   }
   LetNextKernelStart();
@@ -105,34 +115,34 @@ __global__ void __launch_bounds__(kThreads, 1)
       staged.sums[token][row] = piece == 0 ? sums[0][i / 4][i % 4] : sums[1][i / 4][i % 4];
     }
     __syncthreads();
-    staged.Store(product, first_row, (first_piece + piece) * kPieceTokens, arguments.tokens);
+    staged.Store(product, first_row, grouping, group, piece);
   }
 }
 
 template <typename Octet>
-const std::byte* LaunchRound(Queue& queue, const ProjectionInput& input) {
-  const size_t pieces = DivideUp<size_t>(input.tokens, kPieceTokens) * SpansOf(input.columns);
+const std::byte* LaunchRound(Queue& queue, const ProjectionInput& input, const Grouping& grouping) {
+  const size_t pieces = size_t{1} * grouping.slots / kPieceTokens * SpansOf(input.columns);
   std::byte* rounded = queue.Scratch(pieces * sizeof(Piece<Octet>));
   const int warps = min(SpansOf(input.columns), 16);
-  queue.Launch(RoundKernel<Octet>, input.tokens, warps * kWarpLanes, SpanSumBytes(input.columns),
-               {input, rounded});
+  queue.Launch(RoundKernel<Octet>, grouping.rows, warps * kWarpLanes, SpanSumBytes(input.columns),
+               {input, grouping, rounded});
   return rounded;
 }
 
 }  // namespace
 
 void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
+  const Grouping grouping = LaunchGrouping(queue, input, products.front().first.matrix.members);
   const std::byte* rounded = nullptr;
   for (const Product& product : products) {
-    const int blocks = DivideUp(product.first.matrix.rows, OutputRowsPerBlock(product)) *
-                       DivideUp(input.tokens, kBlockPieces * kPieceTokens);
-    WeightBlocks::Visit(product.first.matrix.type, [&](auto tag) {
+    const int blocks = RowBlocksOf(product) * grouping.groups;
+    ProductBlocks::Visit(product.first.matrix.type, [&](auto tag) {
       using Block = typename decltype(tag)::Block;
       if constexpr (!Quarter<Block>::kFloat) {
         using Octet = typename SpanTile<Block>::Octet;
-        if (rounded == nullptr) rounded = LaunchRound<Octet>(queue, input);
+        if (rounded == nullptr) rounded = LaunchRound<Octet>(queue, input, grouping);
         queue.Launch(MatMulKernel<Block>, blocks, kThreads, kRingStages * sizeof(Piece<Octet>),
-                     {product, rounded, input.tokens});
+                     {product, rounded, grouping});
       }
     });
   }

@@ -1,5 +1,5 @@
 // Matrix products for a few tokens, bound by the speed of reading weights. One launch normalizes
-// and rounds the input, multiplies it by up to three matrices and finishes their outputs.
+// and rounds the input, multiplies it by several matrices and finishes their outputs.
 //
 // Any warp may compute any span's term. Only adding the terms has an order, so they wait in shared
 // memory and one thread per row adds them.
@@ -53,13 +53,14 @@ struct Share {
   int spans, first_row, rows, first_units, units;
   const std::byte* weights[2];
 
-  ASSAY_DEVICE Share(const Job& job, int columns)
+  ASSAY_DEVICE Share(const Job& job, int columns, int member)
       : spans(SpansOf(columns)),
         first_row((blockIdx.x - job.first_block) * job.block_strips * kStripRows),
         rows(min(job.block_strips * kStripRows, job.product.first.matrix.rows - first_row)),
         first_units(DivideUp(rows, kStripRows) * spans),
         units(job.product.paired ? 2 * first_units : first_units) {
-    const int64_t start = int64_t{first_row / kStripRows} * spans;
+    const int64_t start =
+        (FirstStripOf(job.product.first.matrix, member) + first_row / kStripRows) * spans;
     weights[0] = job.product.first.matrix.packed + start * job.unit_bytes;
     weights[1] = job.product.second.matrix.packed + (start - first_units) * job.unit_bytes;
   }
@@ -89,9 +90,14 @@ ASSAY_DEVICE std::byte* SlotOf(int slot, int warp, int unit_bytes) {
 
 // Warps take the units in turn.
 template <typename Block, typename Span>
-ASSAY_DEVICE void ComputeTerms(const Share& share, int slots, const Span* inputs, float* terms) {
+ASSAY_DEVICE void ComputeTerms(const Job& job, int member, const Share& share, const Span* inputs,
+                               float* terms) {
   constexpr int kUnitBytes = Quarter<Block>::kUnitBytes;
   const int warp = Warp();
+  if (warp >= share.units) return;
+  const int slots = job.slots;
+  Codebooks<Block> books(
+      warp < share.first_units ? job.product.first.matrix : job.product.second.matrix, member);
   const int span_step = kWarps % share.spans;
   int span = warp % share.spans;
   int slot = 0;
@@ -108,7 +114,9 @@ ASSAY_DEVICE void ComputeTerms(const Share& share, int slots, const Span* inputs
       share.StartCopy(unit + slots * kWarps, kUnitBytes, SlotOf(slot, warp, kUnitBytes));
       slot = slot + 1 == slots ? 0 : slot + 1;
     }
-    const float term = inputs[span].Term(weights);
+    if (unit >= share.first_units && unit - kWarps < share.first_units)
+      books = {job.product.second.matrix, member};
+    const float term = inputs[span].Term(weights, books);
     if (QuadLane() == 3) terms[unit * kStripRows + Quad()] = term;
     span += span + span_step < share.spans ? span_step : span_step - share.spans;
   }
@@ -145,9 +153,13 @@ __global__ void __launch_bounds__(kThreads, Span::kFloat ? 1 : 2)
   }
   const Job& job = arguments.jobs[index];
   const ProjectionInput& input = arguments.input;
-  const Share share(job, input.columns);
+  const bool is_chosen = input.routes.members != nullptr;
+  if (is_chosen) AwaitEarlierKernels();
+  const int member = input.MemberOf(blockIdx.y);
+  if (member < 0 || member >= job.product.first.matrix.members) return AwaitEarlierKernels();
+  const Share share(job, input.columns, member);
 
-  // Weights do not depend on the last kernel, so they start to load while it still runs.
+  // Weights that the last kernel does not choose start to load while it still runs.
   if (input.norm.weight != nullptr && blockIdx.x == 0) {
     PrefetchToL2(input.norm.weight, input.columns / 4 * sizeof(float4));
   }
@@ -167,10 +179,10 @@ __global__ void __launch_bounds__(kThreads, Span::kFloat ? 1 : 2)
       [&](int span, const Run& run) { inputs[span].Store(run, job.family, input.fault); });
   __syncthreads();
 
-  WeightBlocks::Visit(job.product.first.matrix.type, [&](auto tag) {
+  ProductBlocks::Visit(job.product.first.matrix.type, [&](auto tag) {
     using Block = typename decltype(tag)::Block;
     if constexpr (Quarter<Block>::kFloat == Span::kFloat) {
-      ComputeTerms<Block>(share, job.slots, inputs, terms);
+      ComputeTerms<Block>(job, member, share, inputs, terms);
     }
   });
   FinishRows(job.product, share, inputs, terms);
@@ -179,7 +191,7 @@ __global__ void __launch_bounds__(kThreads, Span::kFloat ? 1 : 2)
 int MatricesOf(const Product& product) { return product.paired ? 2 : 1; }
 
 size_t WeightBytes(const Product& product) {
-  return PackedBytes(product.first.matrix) * MatricesOf(product);
+  return PackedBytes(product.first.matrix) / product.first.matrix.members * MatricesOf(product);
 }
 
 size_t StripTermBytes(const Product& product) {
@@ -217,12 +229,16 @@ Job PlanJob(const Product& product, int blocks, size_t shared_limit) {
 bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product) {
   // Each token reads the weights again, from the L2 cache at best.
   constexpr int kMaxTokens = 4;
-  return input.tokens <= kMaxTokens && SharedBytes(SmallestJob(product)) <= queue.shared_limit();
+  // Routes seldom meet at a member until there are about as many of them.
+  const bool few =
+      input.tokens <= kMaxTokens || input.output_rows() <= product.first.matrix.members;
+  return few && SharedBytes(SmallestJob(product)) <= queue.shared_limit();
 }
 
 void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
   size_t all_bytes = 0;
   for (const Product& product : products) all_bytes += WeightBytes(product);
+  if (input.routes.slots > 0) all_bytes *= input.output_rows();
 
   MatVecArguments arguments = {.input = input};
   int blocks = 0;
@@ -238,7 +254,7 @@ void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Pr
   }
   const bool is_float = arguments.jobs[0].family == Family::kFloat;
   queue.Launch(is_float ? MatVecKernel<FloatSpan> : MatVecKernel<RoundedSpan>,
-               dim3(blocks, input.tokens), kThreads, shared_bytes, arguments);
+               dim3(blocks, input.output_rows()), kThreads, shared_bytes, arguments);
 }
 
 }  // namespace assay::cuda

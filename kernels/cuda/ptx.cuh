@@ -71,6 +71,19 @@ ASSAY_DEVICE std::byte* DynamicShared() {
   return reinterpret_cast<std::byte*>(dynamic_shared);
 }
 
+// Called by each of `blocks` whole blocks. The one that gets true sees what all have written. The
+// counter is zero before and after.
+ASSAY_DEVICE bool EndsLast(uint32_t* counter, uint32_t blocks) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(counter, blocks - 1) == blocks - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last);
+}
+
 // Loads of weights, which no kernel writes and each reads once: they bypass the L1 cache.
 template <int kWords>
 ASSAY_DEVICE void LoadOnce(const std::byte* from, uint32_t* to) {
@@ -129,6 +142,10 @@ ASSAY_DEVICE void AwaitCopies() {
 ASSAY_DEVICE int Dot4(uint32_t unsigned_bytes, uint32_t signed_bytes, int sum) {
   asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(unsigned_bytes), "r"(signed_bytes));
   return sum;
+}
+
+ASSAY_DEVICE int SignedDot4(uint32_t a, uint32_t b, int sum) {
+  return __dp4a(static_cast<int>(a), static_cast<int>(b), sum);
 }
 
 // Byte i of the result is the byte of `first` and `second` that nibble i of `picks`, below 8,

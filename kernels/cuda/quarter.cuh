@@ -1,8 +1,8 @@
 // The one layout of weights on the GPU, derived from a type's Form.
 //
-// A matrix is [rows / 8][spans] units, padded with zeros. In a unit, each quad of a warp has one
-// row and each of its lanes 64 consecutive weights: a Quarter. The lanes' words are interleaved, so
-// that a warp loads a unit with coalesced reads.
+// A matrix is [members][rows / 8][spans] units, padded with zeros. In a unit, each quad of a warp
+// has one row and each of its lanes 64 consecutive weights: a Quarter. The lanes' words are
+// interleaved, so that a warp loads a unit with coalesced reads.
 #pragma once
 
 #include "kernels/arithmetic/product.h"
@@ -21,6 +21,7 @@ class Quarter {
  public:
   static constexpr bool kFloat = Block::kForm.family == Family::kFloat;
   static constexpr bool kSuper = Block::kForm.family == Family::kSuperBlock;
+  static constexpr bool kMixed = Block::kForm.mixed;
   static constexpr bool kHasMin = Block::kForm.has_min;
   // These two describe what Levels() gives.
   static constexpr int kZero = Block::kForm.LookedUp().zero;
@@ -35,7 +36,7 @@ class Quarter {
   static constexpr int kLowBits = 1 << (31 - __builtin_clz(kStoredBits));
   static constexpr int kHighBits = kStoredBits - kLowBits;
   // They come out a byte each, or a nibble each to pick bytes from a codebook.
-  static constexpr bool kHasCodebook = !Block::kForm.codebook.empty();
+  static constexpr bool kHasCodebook = kMixed || !Block::kForm.codebook.empty();
   static constexpr int kFieldBits = kHasCodebook ? 4 : 8;
   static constexpr int kCodesAt = 2 * kStoredBits;
   // A super-block's d and dmin take the spare byte of its four code words, if there is one.
@@ -43,7 +44,9 @@ class Quarter {
   static constexpr bool kHeaderApart = kSuper && !kFolded;
 
  public:
-  static constexpr int kWords = kCodesAt + (kFloat ? 0 : kSuper ? 1 : kSubs / 2 * (1 + kHasMin));
+  static constexpr int kWords = kCodesAt + (kFloat             ? 0
+                                            : kSuper || kMixed ? 1
+                                                               : kSubs / 2 * (1 + kHasMin));
   static constexpr int kUnitBytes = 4 * (kWarpLanes * kWords + kStripRows * kHeaderApart);
 
   // `lane` is 4 * row + quarter.
@@ -112,6 +115,11 @@ class Quarter {
     return DecodeD<Block>(pair >> sub % 2 * 16);
   }
 
+  // Types 105 and 106: the codes of weights 4 * word onwards in the low nibbles, and a byte for
+  // each sub-block.
+  ASSAY_DEVICE uint32_t Picks(int word) const { return Fields(word / 2) >> word % 2 * 16; }
+  ASSAY_DEVICE uint32_t ScaleBytes() const { return words_[kCodesAt]; }
+
   // Super-blocks.
   ASSAY_DEVICE int Scale(int sub) const {
     const uint32_t top = words_[kCodesAt] << (32 - (sub + 1) * kScaleBits);
@@ -167,7 +175,10 @@ class Quarter {
   }
 
   ASSAY_DEVICE void PutScales(const Block& block, int at, int sub) {
-    if constexpr (kSuper) {
+    if constexpr (kMixed) {
+      const uint32_t byte = block.scales[sub % 2];
+      words_[kCodesAt] |= (byte % 128 == 127 ? byte - 127 : byte) << 8 * sub;
+    } else if constexpr (kSuper) {
       const int block_sub = at * kSubs / kQuarter;
       words_[kCodesAt] |= (block.Scale(block_sub) & ((1U << kScaleBits) - 1)) << sub * kScaleBits;
       header_ = StoredD(block, at);
@@ -187,9 +198,13 @@ class Quarter {
   uint32_t header_;
 };
 
+ASSAY_DEVICE int64_t FirstStripOf(const Matrix& matrix, int member) {
+  return int64_t{member} * DivideUp(matrix.rows, kStripRows);
+}
+
 template <typename Block>
-ASSAY_DEVICE const std::byte* StripOf(const Matrix& matrix, int strip) {
-  return matrix.packed + int64_t{strip} * SpansOf(matrix.columns) * Quarter<Block>::kUnitBytes;
+ASSAY_DEVICE const std::byte* StripOf(const Matrix& matrix, int64_t strip) {
+  return matrix.packed + strip * SpansOf(matrix.columns) * Quarter<Block>::kUnitBytes;
 }
 
 }  // namespace assay::cuda

@@ -5,10 +5,9 @@
 namespace assay::cuda {
 
 Queue::Queue() {
-  int gpu = 0;
-  Check(cudaGetDevice(&gpu));
-  Check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu));
-  Check(cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu));
+  Check(cudaGetDevice(&gpu_));
+  Check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_));
+  Check(cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu_));
   Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
   Check(cudaMalloc(reinterpret_cast<void**>(&counters_), kCounters * sizeof(uint32_t)));
   Check(cudaMemsetAsync(counters_, 0, kCounters * sizeof(uint32_t), stream_));
@@ -20,12 +19,12 @@ Queue::~Queue() {
   if (stream_ != nullptr) cudaStreamDestroy(stream_);
 }
 
-std::byte* Queue::Scratch(size_t bytes) {
-  if (bytes > scratch_bytes_ || scratch_.empty()) {
-    scratch_bytes_ = std::bit_ceil(bytes);
-    Check(cudaMalloc(&scratch_.emplace_back(), scratch_bytes_));
+std::byte* Queue::Scratch(size_t bytes, Bank bank) {
+  if (bytes > banks_[bank].size()) {
+    Check(cudaMalloc(&scratch_.emplace_back(), std::bit_ceil(bytes)));
+    banks_[bank] = {static_cast<std::byte*>(scratch_.back()), std::bit_ceil(bytes)};
   }
-  return static_cast<std::byte*>(scratch_.back());
+  return banks_[bank].data();
 }
 
 void Queue::Prepare(const void* kernel) {

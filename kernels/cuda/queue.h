@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <unordered_set>
 #include <vector>
 
@@ -27,8 +28,12 @@ class Queue {
   cudaError_t error() const { return error_; }
   void Check(cudaError_t error) { error_ = error_ == cudaSuccess ? error : error_; }
 
+  // Makes the queue's GPU the current one.
+  void Select() { Check(cudaSetDevice(gpu_)); }
+
   // For the kernels of one operation.
-  std::byte* Scratch(size_t bytes);
+  enum Bank { kFirstBank, kSecondBank };
+  std::byte* Scratch(size_t bytes, Bank bank = kFirstBank);
 
   // Zero before and after every kernel.
   uint32_t* counters() const { return counters_; }
@@ -46,6 +51,7 @@ class Queue {
   void LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes, void* arguments);
 
   cudaError_t error_ = cudaSuccess;
+  int gpu_ = 0;
   cudaStream_t stream_ = nullptr;
   int multiprocessors_ = 1;
   int shared_limit_ = 0;
@@ -53,7 +59,7 @@ class Queue {
   std::unordered_set<const void*> prepared_;
   uint32_t* counters_ = nullptr;
   std::vector<void*> scratch_;  // Outgrown ones stay, because recorded graphs point into them.
-  size_t scratch_bytes_ = 0;
+  std::span<std::byte> banks_[2];
 };
 
 }  // namespace assay::cuda

@@ -36,6 +36,22 @@ ASSAY_DEVICE Run LoadRun(const float* row, int length, int span) {
   return run;
 }
 
+// The row is aligned as for LoadRun().
+ASSAY_DEVICE void StoreRun(const Run& run, int length, int span, float* row) {
+  const int live = LiveInRun(length, span);
+  const float* x = run.values;
+  float* to = row + span * kSpan + Lane() * kRun;
+  if (length % kRun != 0) {
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      if (i < live) to[i] = x[i];
+    }
+  } else if (live > 0) {
+    reinterpret_cast<float4*>(to)[0] = {x[0], x[1], x[2], x[3]};
+    reinterpret_cast<float4*>(to)[1] = {x[4], x[5], x[6], x[7]};
+  }
+}
+
 template <typename Step>
 ASSAY_DEVICE float SumSpan(const Run& run, int live, Step step) {
   float sum = 0;
@@ -44,20 +60,35 @@ ASSAY_DEVICE float SumSpan(const Run& run, int live, Step step) {
   return ReduceSum<kWarpLanes>(sum);
 }
 
+// For a short row that one warp holds.
+template <int kSpans>
+ASSAY_DEVICE RowStatistics MeasureRuns(const Norm& norm, const Run (&runs)[kSpans], int length,
+                                       const Fault& fault) {
+  const RowStatistics statistics = MeasureRow(norm, length, [&](auto step) {
+    float total = 0;
+#pragma unroll
+    for (int span = 0; span < kSpans; ++span)
+      total += SumSpan(runs[span], LiveInRun(length, span), step);
+    return total;
+  });
+  if (!statistics.finite()) Raise(fault);
+  return statistics;
+}
+
 // The shared memory that ForEachSpan() needs.
 ASSAY_PORTABLE size_t SpanSumBytes(int columns) {
   return RoundUp(2 * sizeof(float) * DivideUp(columns, kSpan), sizeof(uint4));
 }
 
-// Called by a whole block. Calls visit(span, run) with the normalized input of one token.
+// Called by a whole block. Calls visit(span, run) with the normalized input of one output row.
 template <bool kWholeRuns, typename Visit>
-ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, int token, std::byte* span_sums,
+ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, int output_row, std::byte* span_sums,
                               Visit visit) {
   const int length = input.columns;
   const int spans = DivideUp(length, kSpan);
   const int warp = Warp();
   const int warps = blockDim.x / kWarpLanes;
-  const float* row = input.values + int64_t{token} * length;
+  const float* row = input.Row(output_row);
   const Norm& norm = input.norm;
   const auto load = [&](const float* from, int span) {
     return LoadRun<kWholeRuns>(from, length, span);

@@ -2,7 +2,7 @@
 // quarter comes last in each array because the lanes of a quad read side by side.
 #pragma once
 
-#include "kernels/cuda/quarter.cuh"
+#include "kernels/cuda/mix_levels.cuh"
 #include "kernels/cuda/rows.cuh"
 
 namespace assay::cuda {
@@ -31,7 +31,8 @@ class FloatSpan {
 
   // Called by a whole warp. The last lane of each quad gets its row's term.
   template <typename Block>
-  ASSAY_DEVICE float Term(const Quarter<Block>& weights) const {
+  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
+                          const Codebooks<Block, false>& /*books*/) const {
     float chain = 0;
 #pragma unroll
     for (int i = 0; i < kQuarter; i += 4) {
@@ -67,7 +68,8 @@ class RoundedSpan {
   ASSAY_DEVICE float TermStep() const { return term_step_; }
 
   template <typename Block>
-  ASSAY_DEVICE float Term(const Quarter<Block>& weights) const {
+  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
+                          const Codebooks<Block, false>& /*books*/) const {
     using Q = Quarter<Block>;
     const int4 sixteens = sums_[QuadLane()];
     const int sums[4] = {Q::kSubs == 4 ? sixteens.x : sixteens.x + sixteens.y,
@@ -90,6 +92,34 @@ class RoundedSpan {
     } else {
       return SmallTerm(weights, dots, sums);
     }
+  }
+
+  template <typename Block>
+  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
+                          const Codebooks<Block, true>& books) const {
+    const float2 steps = steps_[QuadLane()];
+    float d[4];
+    int dots[4];
+#pragma unroll
+    for (int sub = 0; sub < 4; ++sub) {
+      const auto book = books.Select(weights, sub);
+      const uint4 four = bytes_[sub][QuadLane()];
+      const uint32_t x[4] = {four.x, four.y, four.z, four.w};
+      int dot = 0;
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        dot = SignedDot4(book.High(weights.Picks(4 * sub + i)), x[i], dot);
+      dot *= 256;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) dot = Dot4(book.Low(weights.Picks(4 * sub + i)), x[i], dot);
+      d[sub] = book.d, dots[sub] = dot;
+    }
+    return ChainThroughQuad([&](float term) {
+#pragma unroll
+      for (int sub = 0; sub < 4; ++sub)
+        term = AddSmallBlock(term, d[sub], dots[sub], sub < 2 ? steps.x : steps.y);
+      return term;
+    });
   }
 
  private:

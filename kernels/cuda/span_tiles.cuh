@@ -2,8 +2,8 @@
 // registers once, against octets of eight tokens in shared memory.
 #pragma once
 
+#include "kernels/cuda/mix_levels.cuh"
 #include "kernels/cuda/mma.cuh"
-#include "kernels/cuda/quarter.cuh"
 #include "kernels/cuda/rows.cuh"
 
 namespace assay::cuda {
@@ -59,7 +59,7 @@ class SuperTile {
   using Q = Quarter<Block>;
   using Octet = SuperOctet;
 
-  ASSAY_DEVICE explicit SuperTile(const Q (&rows)[2]) {
+  ASSAY_DEVICE SuperTile(const Q (&rows)[2], const Codebooks<Block> (&/*books*/)[2]) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const uint32_t header = rows[r].Header();
@@ -129,27 +129,45 @@ class SuperTile {
   float d_[2], dmin_[2];
 };
 
+// Word j of lane i changes places with word i of lane j.
+ASSAY_DEVICE void TransposeInQuad(uint32_t (&words)[4]) {
+#pragma unroll
+  for (int bit = 1; bit < 4; bit *= 2) {
+    const bool upper = Lane() & bit;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (i & bit) continue;
+      const uint32_t other = __shfl_xor_sync(kAllLanes, upper ? words[i] : words[i + bit], bit);
+      words[i] = upper ? other : words[i];
+      words[i + bit] = upper ? words[i + bit] : other;
+    }
+  }
+}
+
+// From a lane's own 16 words of levels to its word of each 16 weights of the span.
+template <typename Word>
+ASSAY_DEVICE void SpreadInQuad(Word word, uint32_t (&spread)[16]) {
+#pragma unroll
+  for (int part = 0; part < 4; ++part) {
+    uint32_t words[4];
+#pragma unroll
+    for (int lane = 0; lane < 4; ++lane) words[lane] = word(4 * part + lane);
+    TransposeInQuad(words);
+#pragma unroll
+    for (int quarter = 0; quarter < 4; ++quarter) spread[4 * quarter + part] = words[quarter];
+  }
+}
+
 template <typename Block>
 class SmallTile {
  public:
   using Q = Quarter<Block>;
   using Octet = SmallOctet;
 
-  ASSAY_DEVICE explicit SmallTile(const Q (&rows)[2]) {
+  ASSAY_DEVICE SmallTile(const Q (&rows)[2], const Codebooks<Block> (&/*books*/)[2]) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-#pragma unroll
-      for (int part = 0; part < 4; ++part) {
-        uint32_t words[4];
-#pragma unroll
-        for (int lane = 0; lane < 4; ++lane) {
-          words[lane] = Signed(rows[r].Levels(4 * part + lane));
-        }
-        TransposeInQuad(words);
-#pragma unroll
-        for (int quarter = 0; quarter < 4; ++quarter)
-          levels_[r][4 * quarter + part] = words[quarter];
-      }
+      SpreadInQuad([&](int word) { return Signed(rows[r].Levels(word)); }, levels_[r]);
 #pragma unroll
       for (int sub = 0; sub < kSubs; ++sub) {
         const int owner = sub / Q::kSubs, own = sub % Q::kSubs;
@@ -167,7 +185,9 @@ class SmallTile {
     for (int sub = 0; sub < kSubs; ++sub) {
       const int block = sub * 8 / kSubs;
       const uint2 x = Half(octet.bytes[block / 2][Lane()], block % 2);
-      int dots[4] = {};
+      // The biased sum is a float, so one fma converts and scales it: see Rounder.
+      const int bias = ToBits(kIntegerBias);
+      int dots[4] = {bias, bias, bias, bias};
       if constexpr (kSubs == 8) {
         const auto pair = [&](int r) {
           return uint2{levels_[r][2 * sub], levels_[r][2 * sub + 1]};
@@ -180,7 +200,8 @@ class SmallTile {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const float step = octet.steps[block / 2][QuadLane()][block % 2][i % 2];
-        terms[i] = AddSmallBlock(terms[i], d_[i / 2][sub], dots[i], step);
+        const float scaled = fmaf(FromBits(dots[i]), step, step * -kIntegerBias);
+        terms[i] = fmaf(d_[i / 2][sub], scaled, terms[i]);
         if constexpr (Q::kHasMin) {
           const int sum = octet.sums[block / 2][QuadLane()][block % 2][i % 2];
           terms[i] = AddSmallBlockMin(terms[i], min_[i / 2][sub], sum, step);
@@ -198,26 +219,56 @@ class SmallTile {
     return Q::kZero == 0 ? levels : (levels + (128 - Q::kZero) * kEachByte) ^ 128 * kEachByte;
   }
 
-  // Word j of lane i changes places with word i of lane j.
-  static ASSAY_DEVICE void TransposeInQuad(uint32_t (&words)[4]) {
-#pragma unroll
-    for (int bit = 1; bit < 4; bit *= 2) {
-      const bool upper = Lane() & bit;
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        if (i & bit) continue;
-        const uint32_t other = __shfl_xor_sync(kAllLanes, upper ? words[i] : words[i + bit], bit);
-        words[i] = upper ? other : words[i];
-        words[i + bit] = upper ? words[i + bit] : other;
-      }
-    }
-  }
-
   uint32_t levels_[2][Q::kLevelWords];
   float d_[2][kSubs], min_[2][kSubs];
 };
 
+// Types 105 and 106, whose levels are two limbs.
 template <typename Block>
-using SpanTile = std::conditional_t<Quarter<Block>::kSuper, SuperTile<Block>, SmallTile<Block>>;
+class MixTile {
+ public:
+  using Q = Quarter<Block>;
+  using Octet = SmallOctet;
+
+  ASSAY_DEVICE MixTile(const Q (&rows)[2], const Codebooks<Block> (&books)[2]) {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const auto book = [&](int word) { return books[r].Select(rows[r], word / 4); };
+      SpreadInQuad([&](int word) { return book(word).High(rows[r].Picks(word)); }, high_[r]);
+      SpreadInQuad([&](int word) { return book(word).Low(rows[r].Picks(word)); }, low_[r]);
+#pragma unroll
+      for (int sub = 0; sub < 16; ++sub)
+        d_[r][sub] = __shfl_sync(kAllLanes, book(sub % 4 * 4).d, sub / 4, 4);
+    }
+  }
+
+  ASSAY_DEVICE void AddTerms(const Octet& octet, float (&sums)[4]) const {
+    float terms[4] = {};
+#pragma unroll
+    for (int sub = 0; sub < 16; ++sub) {
+      const uint2 block = Half(octet.bytes[sub / 4][Lane()], sub / 2 % 2);
+      const uint32_t x = sub % 2 == 0 ? block.x : block.y;
+      int high[4] = {}, low[4] = {};
+      Mma<Bytes::kSigned>(high, high_[0][sub], high_[1][sub], x);
+      Mma<Bytes::kUnsigned>(low, low_[0][sub], low_[1][sub], x);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float step = octet.steps[sub / 4][QuadLane()][sub / 2 % 2][i % 2];
+        terms[i] = AddSmallBlock(terms[i], d_[i / 2][sub], high[i] * 256 + low[i], step);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] = AddTerm(sums[i], terms[i], 1);
+  }
+
+ private:
+  uint32_t high_[2][16], low_[2][16];
+  float d_[2][16];
+};
+
+template <typename Block>
+using SpanTile = std::conditional_t<
+    Quarter<Block>::kMixed, MixTile<Block>,
+    std::conditional_t<Quarter<Block>::kSuper, SuperTile<Block>, SmallTile<Block>>>;
 
 }  // namespace assay::cuda

@@ -55,7 +55,6 @@ struct Shared {
   alignas(16) int dots[kBlockHeads][kTileKeys + 4];
   alignas(16) uint32_t weights[2][kBlockHeads][kTileKeys / 4 + 16];
   SoftmaxScale scales[kBlockHeads];
-  bool ends_last;
 };
 
 // A warp's share of a part: 16 keys of each tile for the scores, and then 16 channels at a time.
@@ -267,7 +266,7 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
   AwaitEarlierKernels();
   LetNextKernelStart();
 
-  const bool appends = op.tokens == 1 && (parts - 1) % gridDim.x == blockIdx.x;
+  const bool appends = op.appends && op.tokens == 1 && (parts - 1) % gridDim.x == blockIdx.x;
 #pragma unroll 1
   for (int i = Warp(); i < heads + (appends ? 2 : 0); i += kWarps) {
     const int index =
@@ -304,16 +303,8 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
   if (parts == 1) return;
 
   // Timing picks the block that merges the parts, but not their order.
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    const uint32_t others = min(parts, static_cast<int>(gridDim.x)) - 1;
-    __threadfence();
-    shared.ends_last =
-        atomicInc(&arguments.counters[token * gridDim.y + blockIdx.y], others) == others;
-    __threadfence();
-  }
-  __syncthreads();
-  if (!shared.ends_last) return;
+  uint32_t* counter = &arguments.counters[token * gridDim.y + blockIdx.y];
+  if (!EndsLast(counter, min(parts, static_cast<int>(gridDim.x)))) return;
 #pragma unroll 1
   for (int i = threadIdx.x; i < heads * size; i += kThreads) {
     out[i] = MergeParts(split, stored + i / size * arguments.max_parts, i % size);
@@ -323,12 +314,12 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
 }  // namespace
 
 void LaunchSplitAttention(Queue& queue, const AttentionOp& op) {
-  if (op.tokens > 1) LaunchAppend(queue, op);
+  if (op.appends && op.tokens > 1) LaunchAppend(queue, op);
   const int kv_heads = op.shape.kv_heads;
   const int head_sets = kv_heads * DivideUp(op.heads / kv_heads, kBlockHeads);
   const int tiles = DivideUp(op.shape.capacity, kTileKeys);
   const int blocks = std::clamp(2 * queue.multiprocessors() / (head_sets * op.tokens), 1, tiles);
-  const int max_parts = std::max(kMaxTilesPerBlock * blocks, DivideUp(tiles, kStretchTiles));
+  const int max_parts = std::max(kMaxTilesPerBlock * blocks, DivideUp(tiles, kStretchTiles) + 1);
   VisitTile(op.shape, [&]<typename Tile>(Tile*) {
     std::byte* parts =
         queue.Scratch(sizeof(PartSum<Tile::kSize>) * op.tokens * op.heads * max_parts);

@@ -38,6 +38,19 @@ ASSAY_PORTABLE uint32_t MagnitudeBits(float x) { return ToBits(x) & 0x7fffffff; 
 
 ASSAY_PORTABLE bool IsFinite(float x) { return MagnitudeBits(x) < ToBits(kInfinity); }
 
+// Orders like the numbers, with the two zeros equal.
+ASSAY_PORTABLE uint32_t OrderedBits(float x) {
+  const uint32_t bits = ToBits(x + 0.0F);
+  return bits >> 31 != 0 ? ~bits : bits | 0x80000000;
+}
+
+// The largest rank has the largest value, and among equal values the lowest index.
+ASSAY_PORTABLE uint64_t Rank(float value, int index) {
+  return uint64_t{OrderedBits(value)} << 32 | ~static_cast<uint32_t>(index);
+}
+
+ASSAY_PORTABLE int32_t IndexOfRank(uint64_t rank) { return static_cast<int32_t>(~rank); }
+
 // The low 22 bits are those of RoundProduct().
 ASSAY_PORTABLE uint32_t BiasedProduct(float a, float b) { return ToBits(fmaf(a, b, kIntegerBias)); }
 
@@ -71,6 +84,19 @@ struct Exp2Quintic {
 // 2^x with x clamped to [-120, 120].
 ASSAY_PORTABLE float Exp2(float x) {
   return Exp2From<Exp2Quintic>(Smaller(Larger(x, -120.0F), 120.0F));
+}
+
+ASSAY_PORTABLE float Exp(float x) { return Exp2(x * kLog2E); }
+
+ASSAY_PORTABLE float Sigmoid(float x) { return 1 / (1 + Exp(-x)); }
+
+// log(1 + e^x), by the series of 2 atanh(z) for z up to a third.
+ASSAY_PORTABLE float Softplus(float x) {
+  const float small = Exp(-fabsf(x));
+  const float z = small / (2 + small);
+  float series = 2.0F / 15;
+  for (int n = 13; n > 0; n -= 2) series = fmaf(series, z * z, 2.0F / static_cast<float>(n));
+  return fmaf(series, z, Larger(x, 0.0F));
 }
 
 // 2^x for x below 1, finer than a float16 and exactly zero from -127 down.

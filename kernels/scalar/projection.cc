@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/float_mode.h"
+#include "kernels/arithmetic/mix.h"
 #include "kernels/arithmetic/product.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/scalar/rows.h"
@@ -14,6 +15,7 @@ namespace {
 
 // One token's activations. Those that meet quantized weights are rounded group by group.
 struct InputRow {
+  int64_t output_row = 0;
   std::vector<float> values;
   std::vector<int8_t> bytes;
   std::vector<float> steps;
@@ -39,7 +41,8 @@ void RoundGroups(int group_size, const Fault& fault, InputRow& row) {
 }
 
 template <typename Block>
-void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
+void Unpack(const std::byte* blocks, int columns, [[maybe_unused]] const MixLevels* levels,
+            WeightRow& row) {
   constexpr Form kForm = Block::kForm;
   const size_t count = columns / kForm.block_size;
   if constexpr (kForm.family == Family::kFloat) {
@@ -55,6 +58,13 @@ void Unpack(const std::byte* blocks, int columns, WeightRow& row) {
     std::memcpy(&block, blocks + b * sizeof(Block), sizeof(Block));
     if constexpr (kForm.family == Family::kFloat) {
       row.values[b] = block.Value();
+    } else if constexpr (kForm.mixed) {
+      for (int i = 0; i < kForm.block_size; ++i) {
+        const size_t at = b * kForm.block_size + i;
+        const int scale_byte = block.scales[i / kForm.sub_size];
+        row.d[at / kForm.sub_size] = levels->D(scale_byte);
+        row.whole[at] = static_cast<int16_t>(levels->Value(scale_byte, block.Level(i)));
+      }
     } else {
       constexpr bool kSuper = kForm.family == Family::kSuperBlock;
       for (int i = 0; i < kForm.block_size; ++i) {
@@ -127,23 +137,38 @@ float Dot(const Form& form, const WeightRow& w, const InputRow& x) {
   return sum;
 }
 
-void Multiply(const Projection& projection, const std::vector<InputRow>& inputs, ThreadPool& pool) {
+void Multiply(const Projection& projection, int member, const std::vector<InputRow>& inputs,
+              ThreadPool& pool) {
   const Matrix& matrix = projection.matrix;
   const Form form = FormOf(matrix.type);
   const int64_t row_bytes = RowBytes(matrix.type, matrix.columns);
+  const std::byte* rows = matrix.file_rows + row_bytes * matrix.rows * member;
+  const MixLevels* levels = form.mixed ? &matrix.levels[member] : nullptr;
   std::vector<WeightRow> weights(pool.size());
   pool.ParallelFor(matrix.rows, [&](int64_t row, int worker) {
-    WeightBlocks::Visit(matrix.type, [&](auto tag) {
-      Unpack<typename decltype(tag)::Block>(matrix.file_rows + row * row_bytes, matrix.columns,
+    ProductBlocks::Visit(matrix.type, [&](auto tag) {
+      Unpack<typename decltype(tag)::Block>(rows + row * row_bytes, matrix.columns, levels,
                                             weights[worker]);
     });
     const float bias = projection.bias != nullptr ? projection.bias[row] : 0;
-    for (size_t token = 0; token < inputs.size(); ++token) {
-      const float sum = Dot(form, weights[worker], inputs[token]);
-      float& out = projection.out[token * projection.out_stride + row];
-      out = Combined(projection.combine, out, Activate(projection.activation, sum, bias));
+    for (const InputRow& input : inputs) {
+      const float sum = Dot(form, weights[worker], input);
+      float& out = projection.out[input.output_row * projection.out_stride + row];
+      out = Combined(projection.combine, out,
+                     Activate(projection.activation, sum, bias, projection.limit));
     }
   });
+}
+
+std::vector<InputRow> InputsOf(const ProjectionInput& input, int member) {
+  std::vector<InputRow> rows;
+  for (int row = 0; row < input.output_rows(); ++row) {
+    if (input.MemberOf(row) != member) continue;
+    rows.push_back({row, std::vector<float>(input.columns)});
+    Normalize(input.norm, std::span(input.Row(row), input.columns), input.fault,
+              rows.back().values.data());
+  }
+  return rows;
 }
 
 }  // namespace
@@ -151,17 +176,15 @@ void Multiply(const Projection& projection, const std::vector<InputRow>& inputs,
 void Project(const ProjectionInput& input, std::span<const Projection> projections,
              ThreadPool& pool) {
   const ScopedDefaultFloatMode float_mode;
-  std::vector<InputRow> rows(input.tokens);
-  for (size_t token = 0; token < rows.size(); ++token) {
-    rows[token].values.resize(input.columns);
-    Normalize(input.norm, std::span(input.values + token * input.columns, input.columns),
-              input.fault, rows[token].values.data());
-  }
-  for (const Projection& projection : projections) {
-    if (const Form form = FormOf(projection.matrix.type); form.family != Family::kFloat) {
-      for (InputRow& row : rows) RoundGroups(form.group_size(), input.fault, row);
+  for (int member = 0; member < projections.front().matrix.members; ++member) {
+    std::vector<InputRow> rows = InputsOf(input, member);
+    if (rows.empty()) continue;
+    for (const Projection& projection : projections) {
+      if (const Form form = FormOf(projection.matrix.type); form.family != Family::kFloat) {
+        for (InputRow& row : rows) RoundGroups(form.group_size(), input.fault, row);
+      }
+      Multiply(projection, member, rows, pool);
     }
-    Multiply(projection, rows, pool);
   }
 }
 

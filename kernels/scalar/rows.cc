@@ -3,26 +3,15 @@
 #include <algorithm>
 #include <atomic>
 
-#include "kernels/arithmetic/product.h"
-
 namespace assay::scalar {
 namespace {
 
-template <typename Step>
-float SumRow(std::span<const float> row, Step step) {
-  constexpr int kRuns = kSpan / kRun;
-  float total = 0;
-  for (size_t start = 0; start < row.size(); start += kSpan) {
-    float runs[kRuns] = {};
-    for (size_t i = 0; i < kSpan && start + i < row.size(); ++i) {
-      runs[i / kRun] = step(runs[i / kRun], row[start + i]);
-    }
-    for (int distance = kRuns / 2; distance > 0; distance /= 2) {
-      for (int i = 0; i < distance; ++i) runs[i] += runs[i + distance];
-    }
-    total += runs[0];
-  }
-  return total;
+RowStatistics MeasureAny(const Norm& norm, std::span<const float> row, const Fault& fault) {
+  const RowStatistics statistics = MeasureRow(norm, static_cast<int>(row.size()), [&](auto step) {
+    return SumRow(row.size(), [&](float sum, size_t i) { return step(sum, row[i]); });
+  });
+  if (!statistics.finite()) Raise(fault);
+  return statistics;
 }
 
 }  // namespace
@@ -34,12 +23,16 @@ void Raise(const Fault& fault) {
   }
 }
 
+void RaiseUnlessFinite(std::span<const float> values, const Fault& fault) {
+  if (!IsFinite(FromBits(PeakBits(values)))) Raise(fault);
+}
+
 RowStatistics Measure(const Norm& norm, std::span<const float> row, const Fault& fault) {
-  if (norm.weight == nullptr) return {};
-  const RowStatistics statistics =
-      MeasureRow(norm, static_cast<int>(row.size()), [&](auto step) { return SumRow(row, step); });
-  if (!statistics.finite()) Raise(fault);
-  return statistics;
+  return norm.weight != nullptr ? MeasureAny(norm, row, fault) : RowStatistics{};
+}
+
+RowStatistics MeasureWithoutWeight(float epsilon, std::span<const float> row, const Fault& fault) {
+  return MeasureAny({.epsilon = epsilon}, row, fault);
 }
 
 void Normalize(const Norm& norm, std::span<const float> row, const Fault& fault, float* out) {
@@ -53,10 +46,14 @@ void Normalize(const Norm& norm, std::span<const float> row, const Fault& fault,
   }
 }
 
-Rounder RounderFor(std::span<const float> group, const Fault& fault) {
+uint32_t PeakBits(std::span<const float> group) {
   uint32_t peak = 0;
   for (const float x : group) peak = std::max(peak, MagnitudeBits(x));
-  const Rounder rounder(peak);
+  return peak;
+}
+
+Rounder RounderFor(std::span<const float> group, const Fault& fault) {
+  const Rounder rounder(PeakBits(group));
   if (!rounder.in_range()) Raise(fault);
   return rounder;
 }

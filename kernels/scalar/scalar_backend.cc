@@ -10,8 +10,11 @@
 #include "kernels/arithmetic/product.h"
 #include "kernels/decode.h"
 #include "kernels/scalar/attention.h"
+#include "kernels/scalar/experts.h"
+#include "kernels/scalar/latent.h"
 #include "kernels/scalar/projection.h"
 #include "kernels/scalar/rows.h"
+#include "kernels/scalar/streams.h"
 
 namespace assay::scalar {
 namespace {
@@ -60,7 +63,8 @@ void ScalarBackend::Lookup(const LookupOp& op) {
     std::vector<float> values(table.columns);
     Decode(table.type, table.file_rows + row * RowBytes(table.type, table.columns), values);
     float* out = op.out + token * table.columns;
-    for (int i = 0; i < table.columns; ++i) out[i] = Combined(op.combine, out[i], values[i]);
+    for (int i = 0; i < table.columns; ++i)
+      out[i] = Combined(op.combine, out[i], values[i] * op.scale);
   });
 }
 
@@ -68,14 +72,38 @@ void ScalarBackend::Project(const ProjectionInput& input, std::span<const Projec
   scalar::Project(input, projections, pool_);
 }
 
+void ScalarBackend::Normalize(const NormalizeOp& op) {
+  const ProjectionInput& input = op.input;
+  pool_.ParallelFor(input.tokens, [&](int64_t token, int /*worker*/) {
+    std::vector<float> values(input.columns);
+    scalar::Normalize(input.norm, std::span(input.Row(static_cast<int>(token)), input.columns),
+                      input.fault, values.data());
+    float* out = op.out + token * input.columns;
+    for (int i = 0; i < input.columns; ++i)
+      out[i] = Combined(op.combine, out[i], values[i]) * op.scale;
+  });
+}
+
 void ScalarBackend::Attend(const AttentionOp& op) { scalar::Attend(op, pool_); }
 
 void ScalarBackend::Argmax(const ArgmaxOp& op) {
   pool_.ParallelFor(op.tokens, [&](int64_t token, int /*worker*/) {
     const std::span row(op.values + token * op.columns, op.columns);
-    if (!std::ranges::all_of(row, [](float x) { return IsFinite(x); })) Raise(op.fault);
+    RaiseUnlessFinite(row, op.fault);
     op.out[token] = static_cast<int32_t>(std::ranges::max_element(row) - row.begin());
   });
 }
+
+void ScalarBackend::Route(const RouteOp& op) { scalar::Route(op, pool_); }
+
+void ScalarBackend::SumRoutes(const SumRoutesOp& op) { scalar::SumRoutes(op, pool_); }
+
+void ScalarBackend::AppendRows(const AppendRowsOp& op) { scalar::AppendRows(op, pool_); }
+
+void ScalarBackend::SelectRows(const SelectRowsOp& op) { scalar::SelectRows(op, pool_); }
+
+void ScalarBackend::AttendRows(const AttendRowsOp& op) { scalar::AttendRows(op, pool_); }
+
+void ScalarBackend::MixStreams(const MixStreamsOp& op) { scalar::MixStreams(op, pool_); }
 
 }  // namespace assay::scalar

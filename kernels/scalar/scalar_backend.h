@@ -19,8 +19,15 @@ class ScalarBackend : public Backend {
 
   void Lookup(const LookupOp& op) override;
   void Project(const ProjectionInput& input, std::span<const Projection> projections) override;
+  void Normalize(const NormalizeOp& op) override;
   void Attend(const AttentionOp& op) override;
   void Argmax(const ArgmaxOp& op) override;
+  void Route(const RouteOp& op) override;
+  void SumRoutes(const SumRoutesOp& op) override;
+  void AppendRows(const AppendRowsOp& op) override;
+  void SelectRows(const SelectRowsOp& op) override;
+  void AttendRows(const AttendRowsOp& op) override;
+  void MixStreams(const MixStreamsOp& op) override;
 
  protected:
   ThreadPool& pool() const { return pool_; }

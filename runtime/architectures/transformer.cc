@@ -1,198 +1,198 @@
 #include "runtime/architectures/transformer.h"
 
-#include <cmath>
-#include <utility>
+#include <optional>
 
-#include "absl/container/inlined_vector.h"
-#include "base/float_mode.h"
-#include "kernels/blocks/block_types.h"
-#include "runtime/architectures/transformer_weights.h"
+#include "runtime/architectures/experts.h"
+#include "runtime/architectures/parts.h"
+#include "runtime/architectures/self_attention.h"
 #include "runtime/rope.h"
 
 namespace assay {
 namespace {
 
-// A fault is charged to the stage that made the faulty input: the embedding, then each layer's
-// attention and feed-forward block in turn.
-int32_t AttentionSite(int layer) { return 1 + 2 * layer; }
-int32_t FeedForwardSite(int layer) { return 2 + 2 * layer; }
+struct Layer {
+  SelfAttention attention;
+  Norm feed_forward_norm;
+  FeedForward dense;
+  std::optional<ExpertLayer> experts;
+};
 
-Projection Into(float* out, const Linear& linear, Combine combine = Combine::kReplace,
-                Activation activation = Activation::kNone) {
-  return {linear.matrix, linear.bias, activation, combine, out, linear.matrix.rows};
+struct Weights {
+  TransformerTraits traits;
+  int context_length = 0;
+  int width = 0;
+  int hidden = 0;
+  float epsilon = 0;
+  HeadSizes heads;
+  ExpertSizes experts;
+  std::vector<double> rope_frequencies;
+  Embeddings embeddings;
+  Matrix position_table;
+  std::vector<Layer> layers;
+};
+
+void ReadSizes(Hyperparameters& keys, Weights& model) {
+  keys.RequireAbsentOr("attention.scale", 0);
+  keys.RequireAbsentOr("attention.clamp_kqv", 0);
+  keys.RequireAbsentOr("attention.max_alibi_bias", 0);
+  model.context_length = keys.Size("context_length");
+  model.width = keys.Size("embedding_length");
+  model.hidden = keys.Size("feed_forward_length");
+  model.epsilon = keys.Positive(model.traits.layer_norm ? "attention.layer_norm_epsilon"
+                                                        : "attention.layer_norm_rms_epsilon");
+  HeadSizes& heads = model.heads;
+  heads.heads = keys.Size("attention.head_count");
+  heads.kv_heads = keys.Size("attention.head_count_kv", heads.heads);
+  heads.head_size = keys.Size("attention.key_length", model.width / heads.heads);
+  heads.window = keys.SizeOrZero("attention.sliding_window");
+  heads.Check(keys);
+  if (!model.traits.experts) return keys.RequireAbsentOr("expert_count", 0);
+  model.experts = ReadExpertSizes(keys, model.width, model.hidden, Scoring::kSoftmax, 1);
 }
 
-class TransformerPass final : public ForwardPass {
- public:
-  TransformerPass(const TransformerWeights& model, Backend& backend, ContextLimits limits)
-      : model_(model), sizes_(model.sizes), backend_(backend), limits_(limits), arena_(backend) {
-    const ScopedDefaultFloatMode float_mode;
-    attention_scale_ = 1 / std::sqrt(static_cast<float>(sizes_.head_size));
-  }
+Layer LoadLayer(const Weights& model, const std::string& prefix, WeightLoader& weights) {
+  const TransformerTraits& traits = model.traits;
+  const HeadSizes& heads = model.heads;
+  const auto linear = [&](const char* name, int columns, int rows) {
+    return weights.LoadLinear(prefix + name, columns, rows);
+  };
+  const auto norm = [&](const char* name, int size) {
+    return weights.LoadNorm(prefix + name, size, model.epsilon, traits.layer_norm);
+  };
 
-  absl::Status Allocate() {
-    const size_t batch = limits_.batch;
-    ASSAY_ASSIGN_OR_RETURN(residual_, arena_.Allocate<float>(batch * sizes_.width));
-    ASSAY_ASSIGN_OR_RETURN(qkv_, arena_.Allocate<float>(batch * sizes_.qkv_width()));
-    ASSAY_ASSIGN_OR_RETURN(attended_, arena_.Allocate<float>(batch * sizes_.query_width()));
-    ASSAY_ASSIGN_OR_RETURN(hidden_, arena_.Allocate<float>(batch * sizes_.hidden));
-    ASSAY_ASSIGN_OR_RETURN(rope_.table,
-                           arena_.Copy(RopeTable(model_.rope_frequencies, limits_.capacity)));
-    rope_.dimensions = 2 * static_cast<int>(model_.rope_frequencies.size());
-    rope_.adjacent = model_.traits.positions == Positions::kRopeAdjacent;
-    for (const TransformerLayer& layer : model_.layers) {
-      const size_t bytes = backend_.CacheBytes(CacheShapeOf(layer));
-      ASSAY_ASSIGN_OR_RETURN(caches_.emplace_back(), arena_.Allocate<std::byte>(bytes));
-      cache_bytes_ += bytes;
+  Layer layer = {{heads, InverseRoot(heads.head_size), norm("attn_norm", model.width)}};
+  SelfAttention& attention = layer.attention;
+  if (traits.fused_qkv) {
+    attention.qkv = {linear("attn_qkv", model.width, heads.qkv_width())};
+  } else {
+    attention.qkv = {linear("attn_q", model.width, heads.query_width()),
+                     linear("attn_k", model.width, heads.kv_width()),
+                     linear("attn_v", model.width, heads.kv_width())};
+  }
+  if (traits.head_norms) {
+    attention.query_norm = norm("attn_q_norm", heads.head_size);
+    attention.key_norm = norm("attn_k_norm", heads.head_size);
+  }
+  attention.output = linear("attn_output", heads.query_width(), model.width);
+
+  layer.feed_forward_norm = norm("ffn_norm", model.width);
+  if (model.experts.experts > 0 && !weights.Has(prefix + "ffn_up.weight")) {
+    layer.experts = LoadExpertLayer(weights, prefix, model.experts);
+  } else if (traits.gated) {
+    layer.dense = LoadGatedFeedForward(weights, prefix, "", model.width, model.hidden);
+  } else {
+    layer.dense.up = linear("ffn_up", model.width, model.hidden);
+    layer.dense.down = linear("ffn_down", model.hidden, model.width);
+  }
+  layer.dense.activation = traits.activation;
+  return layer;
+}
+
+Weights LoadWeights(const TransformerTraits& traits, Hyperparameters& keys, WeightLoader& weights) {
+  Weights model = {traits};
+  const int layers = keys.Layers();
+  ReadSizes(keys, model);
+  if (traits.positions != Positions::kLearned) {
+    model.rope_frequencies = ReadRopeFrequencies(keys, weights, model.heads.head_size);
+  }
+  if (!keys.status().ok()) return model;
+
+  model.embeddings = LoadEmbeddings(weights, model.width, model.epsilon, traits.layer_norm);
+  if (traits.positions == Positions::kLearned) {
+    model.position_table = weights.LoadTable("position_embd", model.width, model.context_length);
+  }
+  for (int index = 0; index < layers && weights.ok(); ++index) {
+    model.layers.push_back(LoadLayer(model, absl::StrCat("blk.", index, "."), weights));
+  }
+  return model;
+}
+
+class Pass final : public ForwardPass {
+ public:
+  Pass(const Weights& model, Arena& arena, const ContextLimits& limits)
+      : model_(model),
+        backend_(arena.backend()),
+        residual_(arena, limits, model.width),
+        qkv_(arena, limits, model.heads.qkv_width()),
+        attended_(arena, limits, model.heads.query_width()),
+        hidden_(arena, limits, model.hidden),
+        mixer_(model.experts, arena, limits),
+        rope_(NewRope(arena, model.rope_frequencies, limits.capacity,
+                      model.traits.positions == Positions::kRopeAdjacent)) {
+    for (const Layer& layer : model.layers) {
+      caches_.push_back(layer.attention.NewCache(arena, limits, layer.attention.NeedsFineValues()));
+      Count(backend_.CacheBytes(caches_.back().shape),
+            caches_.back().shape.capacity < limits.capacity);
     }
-    return absl::OkStatus();
   }
 
   void RunLayers(const Batch& batch) override {
     Embed(batch);
-    for (int layer = 0; layer < sizes_.layers; ++layer) {
-      Attend(batch, layer);
+    for (int index = 0; index < layers(); ++index) {
+      model_.layers[index].attention.Run(backend_, batch, index, residual_[0], rope_,
+                                         caches_[index], qkv_[0], attended_[0]);
       // The last layer's results feed nothing but logits.
-      const int first = layer + 1 == sizes_.layers ? batch.first_output : 0;
-      if (first < batch.count) FinishLayer(batch, layer, first);
+      const int first = index + 1 == layers() ? batch.first_output : 0;
+      if (first < batch.count) FinishLayer(batch, index, first);
     }
   }
 
   void RunHead(const Batch& batch, int first, int count, float* logits) override {
-    const Fault fault = {batch.fault, FeedForwardSite(sizes_.layers - 1)};
-    backend_.Project({Residual(first), count, sizes_.width, model_.output_norm, fault},
-                     {{Into(logits, model_.output)}});
-  }
-
-  size_t cache_bytes() const override { return cache_bytes_; }
-
-  std::string DescribeFault(int32_t site) const override {
-    if (site == 0) return "the embedding";
-    const int layer = (site - 1) / 2;
-    return absl::StrFormat("the %s of layer %d",
-                           site == AttentionSite(layer) ? "attention" : "feed-forward block",
-                           layer);
+    const Embeddings& ends = model_.embeddings;
+    backend_.Project(
+        {residual_[first], count, model_.width, ends.output_norm, BeforeLayer(batch, layers())},
+        {{Into(logits, ends.output)}});
   }
 
  private:
-  float* Residual(int64_t token) const { return residual_ + token * sizes_.width; }
-
-  // Values keep one limb where attention's result is about to be rounded more coarsely still.
-  CacheShape CacheShapeOf(const TransformerLayer& layer) const {
-    return {
-        .capacity = limits_.capacity,
-        .kv_heads = sizes_.kv_heads,
-        .head_size = sizes_.head_size,
-        .fine_values = FormOf(layer.attention_output.matrix.type).family != Family::kSuperBlock};
-  }
+  int layers() const { return static_cast<int>(model_.layers.size()); }
 
   void Embed(const Batch& batch) {
-    backend_.Lookup({.table = model_.token_table,
+    backend_.Lookup({.table = model_.embeddings.tokens,
                      .ids = batch.tokens,
                      .tokens = batch.count,
-                     .out = residual_});
+                     .out = residual_[0]});
     if (model_.traits.positions != Positions::kLearned) return;
     backend_.Lookup({.table = model_.position_table,
                      .ids = batch.position,
                      .consecutive = true,
                      .tokens = batch.count,
                      .combine = Combine::kAdd,
-                     .out = residual_});
-  }
-
-  void Attend(const Batch& batch, int index) {
-    const TransformerLayer& layer = model_.layers[index];
-    absl::InlinedVector<Projection, 3> projections;
-    float* out = qkv_;
-    for (const Linear& part : layer.qkv) {
-      projections.push_back(Into(out, part));
-      projections.back().out_stride = sizes_.qkv_width();
-      out += part.matrix.rows;
-    }
-    const Fault input_fault = {batch.fault, AttentionSite(index) - 1};
-    backend_.Project({residual_, batch.count, sizes_.width, layer.attention_norm, input_fault},
-                     projections);
-    backend_.Attend({.qkv = qkv_,
-                     .tokens = batch.count,
-                     .position = batch.position,
-                     .heads = sizes_.heads,
-                     .window = sizes_.window,
-                     .scale = attention_scale_,
-                     .query_norm = layer.query_norm,
-                     .key_norm = layer.key_norm,
-                     .rope = rope_,
-                     .shape = CacheShapeOf(layer),
-                     .cache = caches_[index],
-                     .out = attended_,
-                     .fault = {batch.fault, AttentionSite(index)}});
+                     .out = residual_[0]});
   }
 
   // Adds attention's result and then the feed-forward block's, for the tokens from `first`.
   void FinishLayer(const Batch& batch, int index, int first) {
-    const TransformerLayer& layer = model_.layers[index];
+    const Layer& layer = model_.layers[index];
     const int count = batch.count - first;
-    float* residual = Residual(first);
-    const Fault attention_fault = {batch.fault, AttentionSite(index)};
-    const float* attended = attended_ + int64_t{first} * sizes_.query_width();
-    backend_.Project({attended, count, sizes_.query_width(), {}, attention_fault},
-                     {{Into(residual, layer.attention_output, Combine::kAdd)}});
+    float* residual = residual_[first];
+    backend_.Project({attended_[first], count, attended_.width, {}, InAttention(batch, index)},
+                     {{Into(residual, layer.attention.output, Combine::kAdd)}});
 
-    const ProjectionInput input = {residual, count, sizes_.width, layer.feed_forward_norm,
-                                   attention_fault};
-    const Activation activation = model_.traits.activation;
-    if (model_.traits.gated) {
-      backend_.Project(input, {{Into(hidden_, layer.gate, Combine::kReplace, activation),
-                                Into(hidden_, layer.up, Combine::kMultiply)}});
-    } else {
-      backend_.Project(input, {{Into(hidden_, layer.up, Combine::kReplace, activation)}});
-    }
-    backend_.Project({hidden_, count, sizes_.hidden, {}, {batch.fault, FeedForwardSite(index)}},
-                     {{Into(residual, layer.down, Combine::kAdd)}});
+    const ProjectionInput input = {residual, count, model_.width, layer.feed_forward_norm,
+                                   InAttention(batch, index)};
+    const Fault fault = InFeedForward(batch, index);
+    if (layer.experts)
+      return mixer_.AddTo(residual, *layer.experts, input, batch.tokens + first, fault);
+    layer.dense.Run(backend_, input, fault, hidden_[0], Combine::kAdd, residual);
   }
 
-  const TransformerWeights& model_;
-  const TransformerSizes& sizes_;
+  const Weights& model_;
   Backend& backend_;
-  ContextLimits limits_;
-  float attention_scale_ = 1;
-
-  Arena arena_;
-  float* residual_ = nullptr;  // [batch][width]
-  float* qkv_ = nullptr;       // [batch][qkv_width]
-  float* attended_ = nullptr;  // [batch][query_width]
-  float* hidden_ = nullptr;    // [batch][hidden]
+  TokenRows residual_, qkv_, attended_, hidden_;
+  ExpertMixer mixer_;
   Rope rope_;
-  std::vector<std::byte*> caches_;
-  size_t cache_bytes_ = 0;
-};
-
-class Transformer final : public Model {
- public:
-  Transformer(Arena arena, TransformerWeights weights)
-      : arena_(std::move(arena)), weights_(std::move(weights)) {}
-
-  Backend& backend() const override { return arena_.backend(); }
-  int vocabulary() const override { return weights_.token_table.rows; }
-  int context_length() const override { return weights_.sizes.context; }
-
-  absl::StatusOr<std::unique_ptr<ForwardPass>> NewPass(ContextLimits limits) const override {
-    auto pass = std::make_unique<TransformerPass>(weights_, backend(), limits);
-    ASSAY_RETURN_IF_ERROR(pass->Allocate());
-    return pass;
-  }
-
- private:
-  Arena arena_;
-  TransformerWeights weights_;
+  std::vector<KvCache> caches_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> LoadTransformer(const TransformerTraits& traits,
-                                                       const GgufReader& file, Backend& backend) {
-  Arena arena(backend);
-  ASSAY_ASSIGN_OR_RETURN(TransformerWeights weights, LoadTransformerWeights(traits, file, arena));
-  return std::make_unique<Transformer>(std::move(arena), std::move(weights));
+                                                       const GgufReader& file, Backend& backend,
+                                                       const ModelOptions& /*options*/) {
+  return LoadModel<Pass>(file, backend, [&](Hyperparameters& keys, WeightLoader& weights) {
+    return LoadWeights(traits, keys, weights);
+  });
 }
 
 }  // namespace assay

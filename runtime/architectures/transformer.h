@@ -1,4 +1,4 @@
-// The dense pre-norm transformer, of which several GGUF architectures are variants.
+// The pre-norm transformer, of which several GGUF architectures are variants.
 #pragma once
 
 #include <memory>
@@ -16,10 +16,12 @@ struct TransformerTraits {
   bool head_norms = false;
   bool fused_qkv = false;
   bool gated = true;
+  bool experts = false;  // The metadata may give it some.
   Activation activation = Activation::kSilu;
 };
 
 absl::StatusOr<std::unique_ptr<Model>> LoadTransformer(const TransformerTraits& traits,
-                                                       const GgufReader& file, Backend& backend);
+                                                       const GgufReader& file, Backend& backend,
+                                                       const ModelOptions& options);
 
 }  // namespace assay

@@ -173,18 +173,19 @@ class BadInput : public testing::Test {
 };
 
 TEST_F(BadInput, MetadataThatCannotBeHonouredIsRefused) {
-  EXPECT_ERROR(LoadWith("general.architecture", "mamba"), "'mamba': Assay runs gpt2, llama");
+  EXPECT_ERROR(LoadWith("general.architecture", "mamba"),
+               "'mamba': Assay runs deepseek4, gemma4, gpt2, llama");
   EXPECT_ERROR(LoadWith("llama.attention.head_count", 0U), "llama.attention.head_count is 0");
   EXPECT_ERROR(LoadWith("llama.attention.head_count_kv", 3U), "does not divide");
-  EXPECT_ERROR(LoadWith("llama.attention.key_length", 512U), "above the limit of 256");
+  EXPECT_ERROR(LoadWith("llama.attention.key_length", 514U), "above the limit of 512");
   EXPECT_ERROR(LoadWith("llama.attention.value_length", 8U), "value_length is 8");
   EXPECT_ERROR(LoadWith("llama.attention.layer_norm_rms_epsilon", -1.0F), "above zero");
   EXPECT_ERROR(LoadWith("llama.rope.dimension_count", 34U), "even number up to 32");
   EXPECT_ERROR(LoadWith("llama.rope.scaling.type", "yarn"), "'yarn'");
   EXPECT_ERROR(LoadWith("llama.rope.freq_base", 1e-30F), "frequency");
-  EXPECT_ERROR(LoadWith("llama.expert_count", 8U), "llama.expert_count is 8");
+  EXPECT_ERROR(LoadWith("llama.expert_count", 8U), "llama.expert_used_count is missing");
   EXPECT_ERROR(LoadWith("llama.block_count", "two"), "llama.block_count");
-  EXPECT_ERROR(LoadWith("llama.block_count", 16000000U), "lacks the tensor blk.2.attn_norm.weight");
+  EXPECT_ERROR(LoadWith("llama.block_count", 4000U), "lacks the tensor blk.2.attn_norm.weight");
   EXPECT_ERROR(LoadWith("llama.block_count", 1U), "does not use, first blk.1.");
   EXPECT_ERROR(LoadWith("llama.feed_forward_length", 128U), "shape [64, 256]");
   EXPECT_OK(Load());

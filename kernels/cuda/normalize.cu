@@ -1,0 +1,35 @@
+// A norm that is not followed by a product.
+
+#include <algorithm>
+
+#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/rows.cuh"
+
+namespace assay::cuda {
+namespace {
+
+// A block takes a token.
+__global__ void NormalizeKernel(const __grid_constant__ NormalizeOp op) {
+  LetNextKernelStart();
+  AwaitEarlierKernels();
+  const int columns = op.input.columns;
+  float* out = op.out + int64_t{blockIdx.x} * columns;
+  ForEachSpan<false>(op.input, blockIdx.x, DynamicShared(), [&](int span, const Run& run) {
+    Run result = op.combine == Combine::kReplace ? Run{} : LoadRun(out, columns, span);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      result.values[i] = Combined(op.combine, result.values[i], run.values[i]) * op.scale;
+    }
+    StoreRun(result, columns, span, out);
+  });
+}
+
+}  // namespace
+
+void LaunchNormalize(Queue& queue, const NormalizeOp& op) {
+  const int warps = std::min(DivideUp(op.input.columns, kSpan), 16);
+  queue.Launch(NormalizeKernel, op.input.tokens, warps * kWarpLanes, SpanSumBytes(op.input.columns),
+               op);
+}
+
+}  // namespace assay::cuda

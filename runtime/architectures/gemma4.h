@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/model.h"
+
+namespace assay {
+
+absl::StatusOr<std::unique_ptr<Model>> LoadGemma4(const GgufReader& file, Backend& backend,
+                                                  const ModelOptions& options);
+
+}  // namespace assay
