@@ -38,7 +38,7 @@ absl::Status Rewrite(const EditArguments& arguments,
 absl::Status EditInPlace(const EditArguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const InPlaceEdit edit, InPlaceEdit::Open(arguments.input));
   const GgufReader::Part& part = edit.file().parts()[0];
-  EditPlan plan = PlanCopy(edit.file());
+  EditPlan plan = edit.Plan();
   ASSAY_RETURN_IF_ERROR(ApplyKeyEdits(arguments.keys, plan.metadata));
   if (arguments.pad) ASSAY_RETURN_IF_ERROR(PadToShareBlocks(edit.file(), plan));
   ASSAY_ASSIGN_OR_RETURN(const InPlaceEdit::Method method, edit.Choose(plan));

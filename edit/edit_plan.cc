@@ -37,7 +37,9 @@ absl::Status CheckMovable(const TensorRef& tensor, bool big_endian, int64_t alig
 
 absl::StatusOr<Contents> CheckedContents(const EditPlan& plan) {
   ASSAY_ASSIGN_OR_RETURN(const int64_t alignment, DataAlignment(plan.metadata));
-  Contents contents = {.storage = {plan.part_tensors, plan.big_endian}};
+  Contents contents = {.storage = {.part_tensors = plan.part_tensors,
+                                   .big_endian = plan.big_endian,
+                                   .keep_tables = plan.keep_tables}};
   for (const TensorRef& tensor : plan.tensors) {
     ASSAY_RETURN_IF_ERROR(CheckMovable(tensor, plan.big_endian, alignment));
     if (FindType(tensor.info().type) == nullptr) {
@@ -106,6 +108,11 @@ EditPlan PlanCopy(const GgufReader& model) {
   EditPlan plan = {.metadata = model.metadata(), .big_endian = model.parts()[0].big_endian};
   for (size_t i = 0; i < model.tensors().size(); ++i) plan.tensors.push_back({&model, i});
   return plan;
+}
+
+absl::StatusOr<Metadata> MetadataWithTables(const EditPlan& plan) {
+  ASSAY_ASSIGN_OR_RETURN(const Contents contents, CheckedContents(plan));
+  return FileMetadata(plan.metadata, contents.tensors, std::nullopt);
 }
 
 absl::StatusOr<std::vector<FileLayout>> LayOutEdit(const EditPlan& plan) {

@@ -28,10 +28,14 @@ struct EditPlan {
   std::vector<TensorRef> tensors;
   std::vector<size_t> part_tensors;  // As in Storage.
   bool big_endian = false;
+  bool keep_tables = false;  // As in Storage.
 };
 
 // The model as it is, in one file.
 EditPlan PlanCopy(const GgufReader& model);
+
+// The plan's metadata with new tables of all its tensors' codebooks.
+absl::StatusOr<Metadata> MetadataWithTables(const EditPlan& plan);
 
 // Checks the whole plan, and gives a layout for each file.
 absl::StatusOr<std::vector<FileLayout>> LayOutEdit(const EditPlan& plan);

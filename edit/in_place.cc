@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "gguf/format.h"
+#include "gguf/mix_table_format.h"
 #include "gguf/serialize.h"
 #include "gguf/split.h"
 
@@ -22,6 +23,7 @@ absl::StatusOr<InPlaceEdit> InPlaceEdit::Open(const std::string& path) {
   ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<GgufReader> model, GgufReader::Open(path));
   const std::string& first = model->parts()[0].path;
   InPlaceEdit edit;
+  edit.has_codebooks_ = std::ranges::any_of(model->tensors(), IsMix, &TensorInfo::type);
   edit.locked_ = FileDescriptor(open(first.c_str(), O_RDWR | O_DSYNC | O_CLOEXEC));
   if (!edit.locked_.valid()) return FileError("change", first);
   // Some network file systems have no locks, and fail in another way.
@@ -40,6 +42,12 @@ absl::StatusOr<InPlaceEdit> InPlaceEdit::Open(const std::string& path) {
   }
   edit.shared_ = S_ISLNK(name.st_mode) || locked.st_nlink > 1;
   return edit;
+}
+
+EditPlan InPlaceEdit::Plan() const {
+  EditPlan plan = PlanCopy(*file_);
+  plan.keep_tables = true;
+  return plan;
 }
 
 std::optional<InPlaceEdit::Patch> InPlaceEdit::FindPatch(const Metadata& metadata) const {
@@ -73,6 +81,11 @@ absl::StatusOr<InPlaceEdit::Method> InPlaceEdit::Choose(const EditPlan& plan) co
   ASSAY_ASSIGN_OR_RETURN(const SplitInfo split, ReadSplitInfo(plan.metadata));
   if (split.count > 1 && DataAlignment(plan.metadata).value_or(0) != file_->parts()[0].alignment) {
     return InvalidInput("a new alignment changes every part: give an output and --keep-split");
+  }
+  if (has_codebooks_ && MixScope::Of(plan.metadata) != MixScope::Of(file_->metadata())) {
+    return InvalidInput(
+        "the tables of codebooks depend on the architecture, its layers and its output groups: "
+        "give an output, so that they are made anew");
   }
   const std::optional<Patch> patch = FindPatch(plan.metadata);
   if (!patch) return Method::kReplace;

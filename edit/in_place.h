@@ -27,7 +27,10 @@ class InPlaceEdit {
   // The file that holds the metadata, with its `split.*` keys.
   const GgufReader& file() const { return *file_; }
 
-  // `plan` is PlanCopy(file()) with other metadata.
+  // The file as it is. Its tables of codebooks may serve other parts, and so stay untouched.
+  EditPlan Plan() const;
+
+  // `plan` is Plan() with other metadata.
   absl::StatusOr<Method> Choose(const EditPlan& plan) const;
   absl::Status Apply(const EditPlan& plan) const;
 
@@ -44,7 +47,8 @@ class InPlaceEdit {
 
   std::unique_ptr<GgufReader> file_;
   FileDescriptor locked_;
-  bool shared_ = false;  // Other names lead to the same bytes, and must not see the change.
+  bool has_codebooks_ = false;  // In any part.
+  bool shared_ = false;         // Other names lead to the same bytes, and must not see the change.
 };
 
 }  // namespace assay

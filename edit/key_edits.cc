@@ -13,6 +13,7 @@
 #include "convert/vocabulary/chat_templates.h"
 #include "edit/value_text.h"
 #include "gguf/format.h"
+#include "gguf/mix_table_format.h"
 #include "gguf/split.h"
 
 namespace assay {
@@ -78,16 +79,23 @@ class Editor {
   absl::Status Remove(const std::vector<std::string>& patterns) {
     absl::flat_hash_set<std::string> doomed;
     for (const std::string& pattern : patterns) {
-      if (IsSplitKey(pattern)) return SplitKeyError(pattern);
+      if (pattern.find_first_of("*?[") == pattern.npos)
+        ASSAY_RETURN_IF_ERROR(CheckEditable(pattern));
       const bool exact = metadata_.Has(pattern);
       bool matched = false;
+      absl::Status refusal;
       for (const auto& [key, value] : metadata_.entries()) {
         if (exact ? key != pattern : fnmatch(pattern.c_str(), key.c_str(), 0) != 0) continue;
-        if (IsSplitKey(key)) continue;
+        if (const absl::Status editable = CheckEditable(key); !editable.ok()) {
+          refusal = editable;
+          continue;
+        }
         doomed.insert(key);
         matched = true;
       }
-      if (!matched) return InvalidInput("the model has no key %s%s", pattern, Hint(pattern));
+      if (matched) continue;
+      ASSAY_RETURN_IF_ERROR(refusal);
+      return InvalidInput("the model has no key %s%s", pattern, Hint(pattern));
     }
     RemoveIf([&](const std::string& key) { return doomed.contains(key); });
     return absl::OkStatus();
@@ -99,8 +107,15 @@ class Editor {
   }
 
  private:
-  static absl::Status SplitKeyError(absl::string_view key) {
-    return InvalidInput("%s ties the parts of a set together; use split or merge", key);
+  static absl::Status CheckEditable(absl::string_view key) {
+    if (IsSplitKey(key)) {
+      return InvalidInput("%s ties the parts of a set together; use split or merge", key);
+    }
+    if (IsMixTableKey(key)) {
+      return InvalidInput("%s holds the codebooks of tensors, and changes with them; use splice",
+                          key);
+    }
+    return absl::OkStatus();
   }
 
   std::string Hint(absl::string_view key) const {
@@ -111,7 +126,7 @@ class Editor {
   }
 
   absl::Status CheckKey(const std::string& key) const {
-    if (IsSplitKey(key)) return SplitKeyError(key);
+    ASSAY_RETURN_IF_ERROR(CheckEditable(key));
     if (metadata_.Has(key)) return absl::OkStatus();
     if (key.empty() || key.size() > kMaxKeyBytes ||
         !std::ranges::all_of(key, [](char c) { return absl::ascii_isgraph(c) && c != ':'; })) {

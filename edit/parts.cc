@@ -16,8 +16,9 @@ int64_t HeaderBytes(const Metadata& metadata, std::span<const TensorInfo> tensor
 
 // The size of a part as it fills.
 struct PartSize {
-  PartSize With(const TensorRef& tensor) const {
-    return {alignment, header + HeaderBytes({}, std::span(&tensor.info(), 1)) - HeaderBytes({}),
+  PartSize With(const TensorRef& tensor, int64_t table_bytes) const {
+    const int64_t listing = HeaderBytes({}, std::span(&tensor.info(), 1)) - HeaderBytes({});
+    return {alignment, header + listing + table_bytes,
             data + AlignUp(tensor.location().bytes, alignment), tensors + 1};
   }
   int64_t bytes() const { return AlignUp(header, alignment) + data; }
@@ -28,13 +29,28 @@ struct PartSize {
   size_t tensors = 0;
 };
 
+// What each tensor's codebooks add to a later part, at most: its entry, a table and their keys.
+absl::StatusOr<std::vector<int64_t>> TableBytes(const EditPlan& plan) {
+  const SplitInfo later = {.index = 1};
+  const int64_t bare = HeaderBytes(PartMetadata(plan.metadata, later));
+  std::vector<int64_t> bytes(plan.tensors.size());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const TensorInfo& tensor = plan.tensors[i].info();
+    if (!IsMix(tensor.type)) continue;
+    ASSAY_ASSIGN_OR_RETURN(const Metadata keys, FileMetadata(plan.metadata, {&tensor, 1}, later));
+    bytes[i] = HeaderBytes(keys) - bare;
+  }
+  return bytes;
+}
+
 // Names what needs the most room, so that the size in the message is sure to do.
 absl::Status CheckEachFits(const EditPlan& plan, const PartSize& first, const PartSize& later,
-                           int64_t max_bytes) {
+                           std::span<const int64_t> table_bytes, int64_t max_bytes) {
   std::string largest = "the metadata";
   int64_t needed = first.bytes();
-  for (const TensorRef& tensor : plan.tensors) {
-    if (const int64_t bytes = later.With(tensor).bytes(); bytes > needed) {
+  for (size_t i = 0; i < plan.tensors.size(); ++i) {
+    const TensorRef& tensor = plan.tensors[i];
+    if (const int64_t bytes = later.With(tensor, table_bytes[i]).bytes(); bytes > needed) {
       largest = "tensor " + tensor.info().name;
       needed = bytes;
     }
@@ -52,16 +68,19 @@ absl::StatusOr<std::vector<size_t>> CutIntoParts(const EditPlan& plan, const Par
   if (max_tensors == 0) max_tensors = limits.max_bytes != 0 ? SIZE_MAX : kDefaultTensors;
 
   ASSAY_ASSIGN_OR_RETURN(const int64_t alignment, DataAlignment(plan.metadata));
-  PartSize part = {alignment, HeaderBytes(PartMetadata(plan.metadata, {.index = 0}))};
+  ASSAY_ASSIGN_OR_RETURN(const Metadata with_tables, MetadataWithTables(plan));
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<int64_t> table_bytes, TableBytes(plan));
+  PartSize part = {alignment, HeaderBytes(PartMetadata(with_tables, {.index = 0}))};
   const PartSize later = {alignment, HeaderBytes(PartMetadata(plan.metadata, {.index = 1}))};
-  ASSAY_RETURN_IF_ERROR(CheckEachFits(plan, part, later, max_bytes));
+  ASSAY_RETURN_IF_ERROR(CheckEachFits(plan, part, later, table_bytes, max_bytes));
 
   std::vector<size_t> counts = {0};
-  for (const TensorRef& tensor : plan.tensors) {
-    part = part.With(tensor);
+  for (size_t i = 0; i < plan.tensors.size(); ++i) {
+    const TensorRef& tensor = plan.tensors[i];
+    part = part.With(tensor, counts.size() == 1 ? 0 : table_bytes[i]);
     if (part.tensors > max_tensors || part.bytes() > max_bytes ||
         (limits.no_tensors_first && counts.size() == 1)) {
-      part = later.With(tensor);
+      part = later.With(tensor, table_bytes[i]);
       counts.push_back(0);
     }
     ++counts.back();

@@ -51,7 +51,12 @@ Json ChangeList(const std::vector<Change>& changes) {
 absl::StatusOr<EditReport> DescribeEdit(const GgufReader& before, const EditPlan& plan,
                                         const std::string& path) {
   ASSAY_ASSIGN_OR_RETURN(const std::vector<FileLayout> layouts, LayOutEdit(plan));
-  EditReport report = {.keys = ChangedKeys(before.metadata(), plan.metadata)};
+  Metadata with_tables;
+  if (!plan.keep_tables) {
+    ASSAY_ASSIGN_OR_RETURN(with_tables, MetadataWithTables(plan));
+  }
+  const Metadata& after = plan.keep_tables ? plan.metadata : with_tables;
+  EditReport report = {.keys = ChangedKeys(before.metadata(), after)};
   for (size_t i = 0; i < plan.tensors.size(); ++i) {
     if (plan.tensors[i].model == &before) continue;
     const TensorInfo& taken = plan.tensors[i].info();

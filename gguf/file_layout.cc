@@ -71,9 +71,11 @@ absl::StatusOr<std::vector<FileLayout>> LayOutFiles(const Metadata& metadata,
   const std::vector<size_t>& counts = storage.part_tensors;
   std::vector<FileLayout> files;
   if (counts.empty()) {
-    ASSAY_ASSIGN_OR_RETURN(
-        const Metadata keys,
-        storage.keep_tables ? metadata : FileMetadata(metadata, tensors, std::nullopt));
+    Metadata with_tables;
+    if (!storage.keep_tables) {
+      ASSAY_ASSIGN_OR_RETURN(with_tables, FileMetadata(metadata, tensors, std::nullopt));
+    }
+    const Metadata& keys = storage.keep_tables ? metadata : with_tables;
     ASSAY_ASSIGN_OR_RETURN(files.emplace_back(),
                            LayOutFile(keys, tensors, sizes, storage.big_endian));
     return files;

@@ -1,5 +1,7 @@
 #include "gguf/mix_tables.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
 
@@ -45,12 +47,17 @@ absl::Status SetMixTables(std::span<const TensorInfo> tensors, const MixScope& s
     ASSAY_RETURN_IF_ERROR(CheckReadsBack(table, bytes, held, scope));
     tables.Set(MixTableKey(scope.architecture, table), std::move(bytes));
   }
-  Metadata kept;
-  for (const auto& [key, value] : file.entries()) {
-    if (!IsMixTableKey(key) || tables.Has(key)) kept.Set(key, value);
+  const auto is_stale = [&](const Metadata::Entry& entry) {
+    return IsMixTableKey(entry.key) && !tables.Has(entry.key);
+  };
+  if (std::ranges::any_of(file.entries(), is_stale)) {
+    Metadata kept;
+    for (const Metadata::Entry& entry : file.entries()) {
+      if (!is_stale(entry)) kept.Set(entry.key, entry.value);
+    }
+    file = std::move(kept);
   }
-  for (const auto& [key, value] : tables.entries()) kept.Set(key, value);
-  file = std::move(kept);
+  for (const auto& [key, value] : tables.entries()) file.Set(key, value);
   return absl::OkStatus();
 }
 
@@ -85,7 +92,9 @@ absl::StatusOr<CodebooksByTensor> MixTableReader::Read(MixTable table, const Met
 absl::StatusOr<std::vector<MixCodebooks>> MixTableReader::CodebooksOf(const TensorInfo& tensor,
                                                                       const Metadata& part) {
   if (scope_.architecture.empty() && !part.Has(MixTableKey("", MixTable::kDmix2))) {
-    return WithoutTable(tensor, "this file names no architecture to find the table under");
+    return WithoutTable(tensor, metadata_.GetInt("split.no").value_or(0) > 0
+                                    ? "this part of a set has no tables of its own"
+                                    : "the file names no architecture to find the table under");
   }
   const std::optional<MixPlace> place = FindMixPlace(scope_.architecture, tensor);
   if (!place) return WithoutTable(tensor, "no table can describe such a tensor");

@@ -52,6 +52,18 @@ int64_t CountCodebooks(const TensorInfo& tensor) {
   return tensor.shape.size() > 2 ? tensor.shape[2] : 1;
 }
 
+std::vector<std::byte> CodebookBytes(const TensorInfo& tensor) {
+  std::vector<std::byte> bytes;
+  for (const MixCodebooks& expert : tensor.codebooks) {
+    bytes.push_back(static_cast<std::byte>(expert.mode));
+    for (const auto& book : expert.levels) {
+      std::ranges::copy(std::as_bytes(std::span(book).first(MixLevelCount(tensor.type))),
+                        std::back_inserter(bytes));
+    }
+  }
+  return bytes;
+}
+
 bool FitsExpertTable(int64_t columns, int64_t rows, int64_t experts) {
   return std::min({columns, rows, experts}) >= 1 && std::max(columns, rows) <= 1 << 20 &&
          experts <= 1 << 16;

@@ -1,9 +1,11 @@
 // Which tensors may have type 105 or 106, and which table then holds their codebooks.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -22,6 +24,9 @@ int64_t CountCodebooks(const TensorInfo& tensor);
 
 // The levels in each codebook of a mixed type.
 constexpr int MixLevelCount(TensorType type) { return type == TensorType::kQ3_1_MIX ? 8 : 4; }
+
+// What a hash of the tensor covers after its blocks: each expert's mode, then its levels.
+std::vector<std::byte> CodebookBytes(const TensorInfo& tensor);
 
 enum class MixTable {
   kGumix,  // Experts of type 106.

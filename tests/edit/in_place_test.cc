@@ -17,7 +17,7 @@ using Method = InPlaceEdit::Method;
 
 absl::StatusOr<Method> Edit(const std::string& path, const std::vector<std::string>& values) {
   ASSAY_ASSIGN_OR_RETURN(const InPlaceEdit edit, InPlaceEdit::Open(path));
-  EditPlan plan = PlanCopy(edit.file());
+  EditPlan plan = edit.Plan();
   ASSAY_RETURN_IF_ERROR(ApplyKeyEdits({values}, plan.metadata));
   ASSAY_ASSIGN_OR_RETURN(const Method method, edit.Choose(plan));
   ASSAY_RETURN_IF_ERROR(edit.Apply(plan));

@@ -54,6 +54,23 @@ TEST_F(MixTables, CodebooksComeBackUnderEachArchitecturesPrefix) {
   }
 }
 
+// The published MIX model has 28 down tensors of type 105, and 101 tensors of type 106.
+TEST_F(MixTables, HaveThePublishedModelsSizes) {
+  std::vector<TensorInfo> tensors;
+  for (int layer = 0; layer < 43; ++layer) {
+    for (const std::string matrix : {"gate", "up", "down"}) {
+      tensors.push_back({absl::StrCat("blk.", layer, ".ffn_", matrix, "_exps.weight"),
+                         matrix == "down" && layer < 28 ? kQ3_1_MIX : kQ2_1_MIX,
+                         {4096, 2048, 256},
+                         std::vector<MixCodebooks>(256)});
+    }
+  }
+  Metadata keys;
+  ASSERT_OK(SetMixTables(tensors, {"deepseek4", 43}, keys));
+  EXPECT_EQ(TableBytes(keys, "deepseek4.p4mix.sidecar").size(), 244'400U);
+  EXPECT_EQ(TableBytes(keys, "deepseek4.gumix.sidecar").size(), 442'396U);
+}
+
 TEST_F(MixTables, Dmix2HasTheForksLayout) {
   MemorySource model;
   model.Add(

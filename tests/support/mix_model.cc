@@ -3,10 +3,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "gguf/mix_tensors.h"
+#include "gguf/mix_table_format.h"
+#include "gguf/writer.h"
 #include "kernels/half.h"
+#include "tests/support/status_matchers.h"
 
 namespace assay {
 
@@ -47,6 +50,36 @@ MemorySource RandomMixModel(uint64_t seed, const std::string& architecture, uint
     }
   }
   return model;
+}
+
+MemorySource Changed(const ModelSource& model, const std::function<void(TensorInfo&)>& change) {
+  MemorySource changed;
+  changed.mutable_metadata() = model.metadata();
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    TensorInfo tensor = model.tensors()[i];
+    change(tensor);
+    changed.Add(std::move(tensor), ReadTensor(model, i));
+  }
+  return changed;
+}
+
+std::string SavedWithLooseTables(const ModelSource& model, const std::string& path) {
+  const auto writer = GgufWriter::Create(path, model.metadata(), model.tensors(), {.force = true},
+                                         {.keep_tables = true})
+                          .value();
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    EXPECT_OK(writer->WriteRows(i, 0, ReadTensor(model, i)));
+  }
+  EXPECT_OK(writer->Finish());
+  const Metadata keys = FileMetadata(model.metadata(), model.tensors(), std::nullopt).value();
+  for (const MixTable table : kMixTables) {
+    const auto* array = std::get_if<Array>(keys.Find(MixTableKey(kLuceboxArchitecture, table)));
+    if (array == nullptr) continue;
+    const auto& bytes = std::get<std::vector<uint8_t>>(array->items);
+    std::ofstream(absl::StrCat(path, ".", MixTableName(table), ".bin"), std::ios::binary)
+        << std::string(bytes.begin(), bytes.end());
+  }
+  return path;
 }
 
 void ExpectSameTensors(const ModelSource& expected, const ModelSource& found) {
