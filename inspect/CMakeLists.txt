@@ -1,11 +1,11 @@
 assay_library(inspect
-  SOURCES check/check.cc check/data.cc check/findings.cc check/structure.cc check/tokenizer.cc
-          check/zero_runs.cc
+  SOURCES check/check.cc check/codebooks.cc check/data.cc check/findings.cc check/structure.cc
+          check/tokenizer.cc check/zero_runs.cc
           hash/command.cc hash/digest.cc hash/hash.cc hash/manifest.cc
           page/html.cc page/maps.cc page/page.cc
-          bits.cc block_fields.cc cache_shape.cc commands.cc describe.cc diff.cc dump.cc input.cc
-          json.cc layout.cc memory.cc metadata_diff.cc moments.cc scan.cc stats.cc summary.cc
-          table.cc
+          bits.cc block_fields.cc cache_shape.cc codebooks.cc commands.cc describe.cc diff.cc
+          dump.cc input.cc json.cc layout.cc memory.cc metadata_diff.cc moments.cc scan.cc stats.cc
+          summary.cc table.cc
   DEPS assay_gguf
   PRIVATE_DEPS assay_cli assay_convert assay_decode assay_json assay_name_pattern assay_tokenizer
                OpenSSL::Crypto PkgConfig::xxhash)

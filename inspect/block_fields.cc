@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "base/shortest.h"
+#include "inspect/codebooks.h"
 #include "inspect/scan.h"
 #include "kernels/blocks/block_types.h"
 
@@ -18,12 +19,14 @@ struct Group {
   int scale = 1;
   float offset = 0;  // A small block's min, or a super-block's dmin.
   int min = 0;
+  int selector = 0;  // Of a mixed type's codebook.
   std::vector<int64_t> codes;
 };
 
 struct Fields {
   Form form{};
   std::vector<Group> groups;
+  std::vector<double> levels[2];  // Of a mixed type, by selector.
 };
 
 template <typename Block>
@@ -57,19 +60,45 @@ Fields FieldsOf(const BlockQ8_K& block) {
   return fields;
 }
 
-Fields Unpack(TensorType type, const std::byte* bytes) {
+template <typename Block>
+Fields FieldsOf(const Block& block, const MixCodebooks& expert) {
+  constexpr Form kForm = Block::kForm;
+  const bool adaptive = expert.mode == MixCodebooks::Mode::kAdaptive;
+  const std::span<const float> fixed =
+      kForm.level_bits == 3 ? std::span<const float>(kFixedMix3Levels) : kFixedMix2Levels;
+  Fields fields = {kForm};
+  for (int half = 0; half < 2; ++half) {
+    const int byte = block.scales[half];
+    Group& group = fields.groups.emplace_back();
+    group.d = ByteScale(adaptive ? byte & 0x7f : byte);
+    group.selector = adaptive ? byte >> 7 : 0;
+    for (int i = 0; i < 16; ++i) group.codes.push_back(block.Level(16 * half + i));
+  }
+  for (int book = 0; book < 2; ++book) {
+    fields.levels[book] = adaptive ? LevelsOf(Block::kType, expert, book)
+                                   : std::vector<double>(fixed.begin(), fixed.end());
+  }
+  return fields;
+}
+
+// `expert` is null unless the type is mixed.
+Fields Unpack(TensorType type, const MixCodebooks* expert, const std::byte* bytes) {
   Fields fields;
-  DecodedBlocks::Visit(type, [&]<typename Block>(BlockTag<Block>) {
-    if constexpr (Block::kForm.family != Family::kFloat) {
-      Block block;
-      std::memcpy(&block, bytes, sizeof(block));
+  const auto unpack = [&]<typename Block>(BlockTag<Block>) {
+    Block block;
+    std::memcpy(&block, bytes, sizeof(block));
+    if constexpr (Block::kForm.mixed) {
+      fields = FieldsOf(block, *expert);
+    } else if constexpr (Block::kForm.family != Family::kFloat) {
       fields = FieldsOf(block);
     }
-  });
+  };
+  expert == nullptr ? DecodedBlocks::Visit(type, unpack) : MixBlocks::Visit(type, unpack);
   return fields;
 }
 
 std::string Formula(const Form& form) {
+  if (form.mixed) return "d * levels[code]";
   std::string value = form.zero == 0 ? "code" : absl::StrCat("(code - ", form.zero, ")");
   if (!form.codebook.empty()) value = "codebook[code]";
   return form.family == Family::kSuperBlock
@@ -106,6 +135,10 @@ Table GroupTable(const Fields& fields, std::span<const float> values) {
     } else if (form.has_min) {
       add({"min", "min"}, ExactCell(group.offset));
     }
+    if (form.mixed) {
+      add({"Codebook", "codebook"}, IntegerCell(group.selector));
+      add({"levels", "levels"}, LevelsCell(fields.levels[group.selector]));
+    }
     add({"Codes", "codes"}, ListCell(group.codes, width));
     const std::span<const float> own = values.subspan(first, form.sub_size);
     add({"", "values"}, {"", std::vector<double>(own.begin(), own.end())});
@@ -130,23 +163,28 @@ absl::StatusOr<std::vector<Table>> BlockReport(const GgufReader& model, size_t t
   }
   SlabBuffer buffer;
   ASSAY_RETURN_IF_ERROR(buffer.Read(model, tensor, {0, first, size}));
-  const Fields fields = Unpack(info.type, buffer.bytes().data());
+  const int64_t expert =
+      IsMix(info.type) ? first / (info.elements() / std::ssize(info.codebooks)) : -1;
+  const MixCodebooks* codebooks = expert < 0 ? nullptr : &info.codebooks[expert];
+  const Fields fields = Unpack(info.type, codebooks, buffer.bytes().data());
   std::vector<int64_t> codebook(fields.form.codebook.empty() ? 0 : 1 << fields.form.level_bits);
   for (int code = 0; code < std::ssize(codebook); ++code)
     codebook[code] = fields.form.codebook[code];
   const std::string hex = absl::BytesToHexString(
       {reinterpret_cast<const char*>(buffer.bytes().data()), buffer.bytes().size()});
-  return std::vector{
-      Table::Facts(
-          "block",
-          {{{"Type", "type"}, TextCell(TypeName(info.type))},
-           {{"Row", "row"}, IntegerCell(first / info.columns())},
-           {{"First column", "column"}, IntegerCell(first % info.columns())},
-           {{"Offset", "offset"}, IntegerCell(model.location(tensor).offset + buffer.first_byte())},
-           {{"", "hex"}, TextCell(hex)},
-           {{"Weight", "formula"}, TextCell(Formula(fields.form))},
-           {{codebook.empty() ? "" : "Codebook", "codebook"}, ListCell(codebook, 1)}}),
-      GroupTable(fields, buffer.Values(0))};
+  std::vector<std::pair<Column, Cell>> facts = {
+      {{"Type", "type"}, TextCell(TypeName(info.type))},
+      {{"Row", "row"}, IntegerCell(first / info.columns())},
+      {{"First column", "column"}, IntegerCell(first % info.columns())},
+      {{"Offset", "offset"}, IntegerCell(model.location(tensor).offset + buffer.first_byte())},
+      {{"", "hex"}, TextCell(hex)},
+      {{"Weight", "formula"}, TextCell(Formula(fields.form))},
+      {{codebook.empty() ? "" : "Codebook", "codebook"}, ListCell(codebook, 1)}};
+  if (codebooks != nullptr) {
+    facts.push_back({{"Expert", "expert"}, IntegerCell(expert)});
+    facts.push_back({{"Mode", "mode"}, TextCell(ModeName(*codebooks))});
+  }
+  return std::vector{Table::Facts("block", facts), GroupTable(fields, buffer.Values(0))};
 }
 
 }  // namespace assay

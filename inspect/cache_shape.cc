@@ -1,5 +1,6 @@
 #include "inspect/cache_shape.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -86,6 +87,37 @@ std::vector<int64_t> SlidingLayers(Sizes& sizes, const std::string& architecture
   return sliding;
 }
 
+// ds4's files declare a layer for further tokens that `block_count` does not count.
+int64_t TrunkLayers(const GgufIndex& model, Sizes& sizes) {
+  const int64_t all = sizes.Get("block_count");
+  bool has_last = false;
+  bool last_predicts = false;
+  for (const TensorInfo& tensor : model.tensors()) {
+    if (LayerOf(tensor.name) != all - 1) continue;
+    has_last = true;
+    last_predicts |= absl::StrContains(tensor.name, ".nextn.");
+  }
+  return has_last && !last_predicts ? all : all - sizes.Get("nextn_predict_layers", 0);
+}
+
+absl::StatusOr<std::vector<CachedLayer>> CompressingLayers(Sizes& sizes, int64_t layers) {
+  constexpr int64_t kIndexedRatio = 4;
+  const int64_t window = sizes.Get("attention.sliding_window");
+  std::vector<CachedLayer> cached;
+  for (const int64_t ratio : sizes.PerLayer("attention.compress_ratios", layers)) {
+    cached.push_back(
+        {.heads = 1,
+         .key_size = sizes.Get("attention.key_length"),
+         .window = window,
+         .assay_window = window,
+         .compressing = true,
+         .ratio = ratio,
+         .index_size = ratio == kIndexedRatio ? sizes.Get("attention.indexer.key_length") : 0});
+  }
+  ASSAY_RETURN_IF_ERROR(sizes.status());
+  return cached;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<CachedLayer>> CachedLayers(const GgufIndex& model) {
@@ -99,8 +131,8 @@ absl::StatusOr<std::vector<CachedLayer>> CachedLayers(const GgufIndex& model) {
 
   Sizes sizes(metadata, architecture);
   const int64_t layers =
-      std::max<int64_t>(0, sizes.Get("block_count") - sizes.Get("nextn_predict_layers", 0) -
-                               sizes.Get("attention.shared_kv_layers", 0));
+      std::max<int64_t>(0, TrunkLayers(model, sizes) - sizes.Get("attention.shared_kv_layers", 0));
+  if (architecture == "deepseek4") return CompressingLayers(sizes, layers);
   const std::vector<int64_t> heads = sizes.PerLayer("attention.head_count", layers);
   const std::vector<int64_t> kv_heads = sizes.Has("attention.head_count_kv")
                                             ? sizes.PerLayer("attention.head_count_kv", layers)
@@ -108,6 +140,8 @@ absl::StatusOr<std::vector<CachedLayer>> CachedLayers(const GgufIndex& model) {
   const std::vector<int64_t> sliding = SlidingLayers(sizes, architecture, layers);
   const int64_t width = sizes.Get("embedding_length");
   const int64_t window = sizes.Get("attention.sliding_window", 0);
+  const bool patterned = std::ranges::any_of(sliding, std::identity()) ||
+                         sizes.Has("attention.sliding_window_pattern");
   const bool latent = sizes.Has("attention.key_length_mla");
 
   // A layer that has tensors, but none of these, does not attend.
@@ -126,7 +160,8 @@ absl::StatusOr<std::vector<CachedLayer>> CachedLayers(const GgufIndex& model) {
     };
     cached.push_back({kv_heads[i], head_size("attention.key_length"),
                       latent ? 0 : head_size("attention.value_length"),
-                      sliding[i] != 0 ? window : 0, outputs[i]});
+                      sliding[i] != 0 ? window : 0, outputs[i],
+                      sliding[i] != 0 || !patterned ? window : 0});
   }
   ASSAY_RETURN_IF_ERROR(sizes.status());
   return cached;

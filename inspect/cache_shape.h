@@ -16,6 +16,11 @@ struct CachedLayer {
   int64_t value_size = 0;  // Zero under latent attention, whose values are part of its keys.
   int64_t window = 0;      // Zero if llama.cpp keeps the whole context.
   std::optional<TensorType> output_type;  // Of attn_output.
+  int64_t assay_window = 0;  // The same for Assay, which also applies a window without a pattern.
+  // deepseek4 keeps a window of rows, and may add a row for each `ratio` tokens.
+  bool compressing = false;
+  int64_t ratio = 0;
+  int64_t index_size = 0;  // Of the indexer's rows. With an indexer, rows pool overlapping tokens.
 };
 
 // Leaves out layers that are recurrent, share another's cache or only predict further tokens.

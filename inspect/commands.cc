@@ -5,6 +5,7 @@
 #include "inspect/bits.h"
 #include "inspect/block_fields.h"
 #include "inspect/check/check.h"
+#include "inspect/codebooks.h"
 #include "inspect/diff.h"
 #include "inspect/dump.h"
 #include "inspect/input.h"
@@ -22,7 +23,7 @@ SplitParts PartsOf(const Arguments& arguments) {
 
 absl::StatusOr<Input> OpenFile(const Arguments& arguments) {
   if (arguments.file.empty()) return InvalidInput("FILE is required; see gguf-inspect --help");
-  return Input::Open(arguments.file, PartsOf(arguments));
+  return Input::Open(arguments.file, PartsOf(arguments), arguments.read);
 }
 
 absl::Status Print(const Arguments& arguments, const absl::StatusOr<std::vector<Table>>& tables) {
@@ -64,6 +65,15 @@ absl::Status RunMemory(const Arguments& arguments) {
   return Print(arguments, MemoryReport(input.index(), arguments.context));
 }
 
+absl::Status RunCodebooks(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(const Input input, OpenFile(arguments));
+  const GgufIndex& model = input.index();
+  if (arguments.tensor.empty()) return Print(arguments, std::vector{TensorCodebooks(model)});
+  ASSAY_ASSIGN_OR_RETURN(const auto tensors, SelectTensors(model, arguments.tensor));
+  ASSAY_ASSIGN_OR_RETURN(const Table table, ExpertCodebooks(model, tensors));
+  return Print(arguments, std::vector{table});
+}
+
 absl::Status RunDump(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const Input input, OpenFile(arguments));
   ASSAY_ASSIGN_OR_RETURN(const GgufReader* model, input.Data());
@@ -72,6 +82,7 @@ absl::Status RunDump(const Arguments& arguments) {
     return InvalidInput("%s has no tensor %s; `gguf-inspect FILE --tensors` lists them",
                         arguments.file, arguments.tensor);
   }
+  ASSAY_RETURN_IF_ERROR(input.index().TableFault(*tensor));
   if (arguments.block >= 0) {
     return Print(arguments, BlockReport(*model, *tensor, arguments.first_row, arguments.block));
   }
@@ -102,7 +113,8 @@ absl::Status RunStats(const Arguments& arguments) {
 
 absl::Status RunCheck(const Arguments& arguments) {
   ThreadPool pool(arguments.threads);
-  ASSAY_ASSIGN_OR_RETURN(const Findings findings, Check(arguments.file, PartsOf(arguments), pool));
+  ASSAY_ASSIGN_OR_RETURN(const Findings findings,
+                         Check(arguments.file, PartsOf(arguments), pool, arguments.read));
   ASSAY_RETURN_IF_ERROR(Print(arguments, findings.Report()));
   if (findings.faults() > 0) return CheckFailed(findings.first_fault());
   if (arguments.strict && findings.warnings() > 0) return CheckFailed("the model has warnings");
@@ -111,7 +123,8 @@ absl::Status RunCheck(const Arguments& arguments) {
 
 absl::Status RunDiff(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const Input a, OpenFile(arguments));
-  ASSAY_ASSIGN_OR_RETURN(const Input b, Input::Open(arguments.other, PartsOf(arguments)));
+  ASSAY_ASSIGN_OR_RETURN(const Input b,
+                         Input::Open(arguments.other, PartsOf(arguments), arguments.read));
   if (arguments.strict) {
     ASSAY_RETURN_IF_ERROR(a.Data().status());
     ASSAY_RETURN_IF_ERROR(b.Data().status());
@@ -127,7 +140,8 @@ absl::Status RunReport(const Arguments& arguments) {
   OutputOptions options = {arguments.force, model.files()};
   std::optional<Input> reference;
   if (!arguments.other.empty()) {
-    ASSAY_ASSIGN_OR_RETURN(reference, Input::Open(arguments.other, SplitParts::kAll));
+    ASSAY_ASSIGN_OR_RETURN(reference,
+                           Input::Open(arguments.other, SplitParts::kAll, arguments.read));
     for (const std::string& path : reference->files()) options.inputs.push_back(path);
   }
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Create(arguments.out, options));

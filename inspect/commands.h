@@ -15,6 +15,7 @@ struct Arguments {
   std::string key;
   std::string out;
   Sections sections;
+  ReadOptions read;
   int first_row = 0;
   int rows = 0;
   int block = -1;
@@ -30,6 +31,7 @@ absl::Status RunDescribe(const Arguments& arguments);
 absl::Status RunLayout(const Arguments& arguments);
 absl::Status RunBits(const Arguments& arguments);
 absl::Status RunMemory(const Arguments& arguments);
+absl::Status RunCodebooks(const Arguments& arguments);
 absl::Status RunDump(const Arguments& arguments);
 absl::Status RunStats(const Arguments& arguments);
 absl::Status RunCheck(const Arguments& arguments);

@@ -8,6 +8,7 @@
 #include "base/shortest.h"
 #include "base/text.h"
 #include "gguf/fork_types.h"
+#include "inspect/codebooks.h"
 #include "inspect/describe.h"
 #include "inspect/summary.h"
 
@@ -69,6 +70,9 @@ std::string SummarySection(const GgufIndex& model) {
                                  first.big_endian ? "big" : "little", first.alignment)},
   };
   for (const auto& [label, text] : ModelFacts(model.metadata())) facts.push_back({label, text});
+  if (const std::string tables = DescribeTables(model); !tables.empty()) {
+    facts.push_back({"Codebooks", tables});
+  }
 
   Rows types = {{"Type", "Tensors", "Weights", "Size", "Bits/weight"}};
   for (const auto& [type, totals] : summary.types) {
@@ -91,15 +95,17 @@ std::string MetadataSection(const Metadata& metadata) {
 
 std::string TensorSection(const GgufIndex& model) {
   const bool split = model.parts().size() > 1;
-  Rows rows = {{"Tensor", "Type", "Shape", "Bytes", "Offset", split ? "Part" : ""}};
+  const bool mixed = std::ranges::any_of(model.tensors(), IsMix, &TensorInfo::type);
+  Rows rows = {{"Tensor", "Type", "Shape", "Bytes", "Offset", split ? "Part" : "",
+                mixed ? "Codebooks" : ""}};
   for (size_t i = 0; i < model.tensors().size(); ++i) {
     const TensorInfo& tensor = model.tensors()[i];
     rows.push_back({tensor.name, TypeName(tensor.type), FormatShape(tensor.shape),
                     model.location(i).exact ? absl::StrCat(model.location(i).bytes) : "?",
                     absl::StrCat(model.location(i).offset),
-                    split ? absl::StrCat(model.location(i).part + 1) : ""});
+                    split ? absl::StrCat(model.location(i).part + 1) : "", DescribeModes(tensor)});
   }
-  return FormatTable(rows, "lllrrr");
+  return FormatTable(rows, "lllrrrl");
 }
 
 }  // namespace

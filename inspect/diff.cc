@@ -26,7 +26,8 @@ std::vector<TensorChange> Pair(const GgufIndex& a, const GgufIndex& b) {
         changes.emplace_back(TensorChange{kRemoved, i, b.FindTensor(tensor.name)});
     if (!change.b) continue;
     const TensorInfo& other = b.tensors()[*change.b];
-    change.kind = tensor.type == other.type ? kUnread : kChanged;
+    change.kind =
+        tensor.type == other.type && tensor.codebooks == other.codebooks ? kUnread : kChanged;
     if (!std::ranges::equal(EssentialShape(tensor), EssentialShape(other))) change.kind = kReshaped;
   }
   for (size_t i = 0; i < b.tensors().size(); ++i) {
@@ -100,6 +101,12 @@ Cell TypeCell(const GgufIndex& model, std::optional<size_t> tensor, bool with_sh
 
 absl::StatusOr<std::vector<TensorChange>> CompareTensors(const Input& a, const Input& b,
                                                          ThreadPool& pool) {
+  for (const Input* model : {&a, &b}) {
+    const GgufIndex& index = model->index();
+    for (size_t i = 0; i < index.tensors().size(); ++i) {
+      ASSAY_RETURN_IF_ERROR(WithContext(index.TableFault(i), index.parts()[0].path));
+    }
+  }
   std::vector<TensorChange> changes = Pair(a.index(), b.index());
   if (a.reader() != nullptr && b.reader() != nullptr) {
     ASSAY_RETURN_IF_ERROR(CompareBytes(*a.reader(), *b.reader(), pool, changes));

@@ -7,7 +7,6 @@
 #include "base/shortest.h"
 #include "base/status.h"
 #include "gguf/format.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
 
 namespace assay {
@@ -47,7 +46,7 @@ absl::StatusOr<DumpFormat> DumpFormatOf(const std::string& path) {
 absl::Status DumpTensor(const ModelSource& model, const DumpRequest& request,
                         absl::FunctionRef<absl::Status(absl::string_view)> write) {
   const TensorInfo& tensor = model.tensors()[request.tensor];
-  if (!CanDecode(tensor.type)) {
+  if (!CanDecode(tensor)) {
     return InvalidInput("tensor %s is %s, which this version cannot decode", tensor.name,
                         TypeName(tensor.type));
   }
@@ -73,7 +72,7 @@ absl::Status DumpTensor(const ModelSource& model, const DumpRequest& request,
     blocks.resize(rows * tensor.row_bytes());
     values.resize(rows * columns);
     ASSAY_RETURN_IF_ERROR(model.ReadRows(request.tensor, row, blocks));
-    Decode(tensor.type, blocks.data(), values);
+    Decode(tensor, row * columns, blocks.data(), values);
     ASSAY_RETURN_IF_ERROR(
         request.format == DumpFormat::kText
             ? write(RowsAsText(values, columns))

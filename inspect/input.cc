@@ -8,14 +8,16 @@
 
 namespace assay {
 
-absl::StatusOr<Input> Input::Open(const std::string& name, SplitParts parts) {
+absl::StatusOr<Input> Input::Open(const std::string& name, SplitParts parts, ReadOptions options) {
+  options.allow_table_faults = true;
   Input input;
   if (IsRemoteName(name)) {
     ASSAY_ASSIGN_OR_RETURN(const HubSettings settings, HubSettings::FromEnvironment());
-    ASSAY_ASSIGN_OR_RETURN(input.remote_, ReadRemoteIndex(name, parts, settings));
+    ASSAY_ASSIGN_OR_RETURN(input.remote_, ReadRemoteIndex(name, parts, settings, options));
   } else {
-    ASSAY_ASSIGN_OR_RETURN(input.reader_, parts == SplitParts::kAll ? GgufReader::Open(name)
-                                                                    : GgufReader::OpenPart(name));
+    ASSAY_ASSIGN_OR_RETURN(input.reader_, parts == SplitParts::kAll
+                                              ? GgufReader::Open(name, options)
+                                              : GgufReader::OpenPart(name, options));
   }
   return input;
 }

@@ -14,7 +14,9 @@ namespace assay {
 // A local model, or the headers of a remote one.
 class Input {
  public:
-  static absl::StatusOr<Input> Open(const std::string& name, SplitParts parts);
+  // A tensor may lack its codebooks. Whoever needs them asks index().TableFault() first.
+  static absl::StatusOr<Input> Open(const std::string& name, SplitParts parts,
+                                    ReadOptions options = {});
 
   const GgufIndex& index() const { return reader_ != nullptr ? reader_->index() : remote_; }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "base/json.h"
 #include "base/shortest.h"
+#include "inspect/codebooks.h"
 #include "inspect/describe.h"
 #include "inspect/summary.h"
 #include "inspect/table.h"
@@ -56,6 +57,9 @@ void AddSummary(const GgufIndex& model, Json& report) {
                                {"alignment", part.alignment},
                                {"data_offset", part.data_offset}});
   }
+  if (const auto loose = model.loose_tables(); !loose.empty()) {
+    report["loose_tables"] = std::vector<std::string>(loose.begin(), loose.end());
+  }
   const Summary summary = Summarize(model);
   report["total"] = ToJson(summary.totals);
   Json& types = report["types"] = Json::object();
@@ -75,17 +79,28 @@ void AddMetadata(const Metadata& metadata, Json& report) {
   report["metadata"] = std::move(values);
 }
 
+void AddCodebooks(const TensorInfo& tensor, Json& entry) {
+  Json experts;  // Null if there are none.
+  for (const MixCodebooks& expert : tensor.codebooks) {
+    Json books;
+    for (const int book : {0, 1}) books.push_back(ToJson(LevelsOf(tensor.type, expert, book)));
+    experts.push_back({{"mode", ModeName(expert)}, {"levels", std::move(books)}});
+  }
+  AppendMember(entry, "codebooks", std::move(experts));
+}
+
 void AddTensors(const GgufIndex& model, Json& report) {
   Json& list = report["tensors"] = Json::array();
   for (size_t i = 0; i < model.tensors().size(); ++i) {
     const TensorInfo& tensor = model.tensors()[i];
     list.push_back({{"name", tensor.name},
                     {"type", TypeName(tensor.type)},
-                    {"type_id", static_cast<uint32_t>(tensor.type)},
+                    {"type_id", static_cast<uint32_t>(StoredType(tensor.type))},
                     {"shape", tensor.shape},
                     {"bytes", model.location(i).exact ? Json(model.location(i).bytes) : Json()},
                     {"file", model.location(i).part},
                     {"offset", model.location(i).offset}});
+    if (IsMix(tensor.type)) AddCodebooks(tensor, list.back());
   }
 }
 

@@ -37,6 +37,8 @@ void AddSubcommands(Tool& tool, Arguments& arguments) {
   add("bits", "Show the bits per weight of each role and layer", RunBits);
   add("memory", "Show the memory that the weights and the cache need", RunMemory)
       .Add("-c,--ctx,--context", &arguments.context, "Tokens (default: the model's longest)", 1);
+  add("codebooks", "Show the modes and levels of types 105 and 106", RunCodebooks)
+      .Add("TENSORS", &arguments.tensor, "List each expert of this name or regular expression");
 
   Command dump = add("dump", "Decode a tensor, or unpack one block", RunDump, kFileHelp);
   dump.Add("TENSOR", &arguments.tensor, "The tensor's name").Required();
@@ -71,6 +73,10 @@ void AddSubcommands(Tool& tool, Arguments& arguments) {
       .ValueName("FILE");
   report.AddThreads(&arguments.threads);
   report.AddForce(&arguments.force);
+
+  for (Command decoding : {dump, stats, check, diff, report}) {
+    AddReadingOption(decoding, &arguments.read);
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "absl/strings/str_cat.h"
+#include "gguf/mix_table_format.h"
 #include "inspect/describe.h"
 
 namespace assay {
@@ -45,6 +46,7 @@ Cell ValueCell(const Value* value, size_t from) {
 Table MetadataDiff(const Metadata& a, const Metadata& b) {
   Table table = {"metadata", {{"Key", "key"}, {"", "first_difference"}, {"A", "a"}, {"B", "b"}}};
   const auto add = [&](const std::string& key, size_t from) {
+    if (IsMixTableKey(key)) return;  // Codebooks are compared with their tensors.
     table.rows.push_back({TextCell(key), IntegerCell(static_cast<int64_t>(from)),
                           ValueCell(a.Find(key), from), ValueCell(b.Find(key), from)});
   };

@@ -1,14 +1,11 @@
 #include "inspect/scan.h"
 
 #include "gguf/byte_order.h"
-#include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
 
 namespace assay {
 
-bool HasValues(const GgufIndex& model, size_t tensor) {
-  return CanDecode(model.tensors()[tensor].type);
-}
+bool HasValues(const GgufIndex& model, size_t tensor) { return CanDecode(model.tensors()[tensor]); }
 
 int64_t ScanLength(const GgufIndex& model, size_t tensor) {
   return HasValues(model, tensor) ? model.tensors()[tensor].elements()
@@ -18,10 +15,11 @@ int64_t ScanLength(const GgufIndex& model, size_t tensor) {
 absl::Status SlabBuffer::Read(const GgufReader& model, size_t tensor, const Slab& slab) {
   const TensorInfo& info = model.tensors()[tensor];
   const bool has_values = HasValues(model.index(), tensor);
-  type_ = info.type;
+  tensor_ = &info;
+  first_ = slab.first;
   length_ = slab.length;
-  first_byte_ = has_values ? RowBytes(type_, slab.first) : slab.first;
-  size_ = has_values ? RowBytes(type_, slab.length) : slab.length;
+  first_byte_ = has_values ? RowBytes(info.type, slab.first) : slab.first;
+  size_ = has_values ? RowBytes(info.type, slab.length) : slab.length;
   bytes_.resize(std::max(bytes_.size(), size_));
   const std::span<std::byte> out(bytes_.data(), size_);
   const auto stored =
@@ -35,7 +33,7 @@ absl::Status SlabBuffer::Read(const GgufReader& model, size_t tensor, const Slab
 
 std::span<float> SlabBuffer::Values(int64_t first) {
   const std::span<float> values(values_.data(), std::min(kRun, length_ - first));
-  Decode(type_, bytes_.data() + RowBytes(type_, first), values);
+  Decode(*tensor_, first_ + first, bytes_.data() + RowBytes(tensor_->type, first), values);
   return values;
 }
 

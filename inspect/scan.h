@@ -14,7 +14,7 @@
 
 namespace assay {
 
-// False for a type that we cannot decode.
+// False for a type that we cannot decode, and for a tensor that lacks its codebooks.
 bool HasValues(const GgufIndex& model, size_t tensor);
 
 // A tensor's weights, or its stored bytes if it has no values.
@@ -45,7 +45,8 @@ class SlabBuffer {
   std::span<float> Values(int64_t first);
 
  private:
-  TensorType type_{};
+  const TensorInfo* tensor_ = nullptr;
+  int64_t first_ = 0;
   int64_t length_ = 0;
   int64_t first_byte_ = 0;
   size_t size_ = 0;

@@ -9,6 +9,7 @@ absl::StatusOr<Table> StatsReport(const GgufReader& model, std::span<const size_
                                   ThreadPool& pool) {
   std::vector<int64_t> lengths;
   for (const size_t tensor : tensors) {
+    ASSAY_RETURN_IF_ERROR(model.index().TableFault(tensor));
     lengths.push_back(HasValues(model.index(), tensor) ? model.tensors()[tensor].elements() : 0);
   }
   std::vector<Moments> totals(tensors.size());

@@ -6,9 +6,10 @@
 
 namespace assay {
 
-absl::StatusOr<Findings> Check(const std::string& name, SplitParts parts, ThreadPool& pool) {
+absl::StatusOr<Findings> Check(const std::string& name, SplitParts parts, ThreadPool& pool,
+                               const ReadOptions& options) {
   Findings findings;
-  const absl::StatusOr<Input> input = Input::Open(name, parts);
+  const absl::StatusOr<Input> input = Input::Open(name, parts, options);
   if (!input.ok()) {
     if (IsRemoteName(name)) return input.status();
     ASSAY_RETURN_IF_ERROR(MappedFile::Open(name).status());
@@ -17,6 +18,7 @@ absl::StatusOr<Findings> Check(const std::string& name, SplitParts parts, Thread
     return findings;
   }
   CheckStructure(input->index(), findings);
+  CheckCodebooks(input->index(), findings);
   CheckTokenizer(input->index(), findings);
   if (input->reader() == nullptr) {
     findings.Warn("unchecked", "the file is remote, so only its header was checked");

@@ -1,10 +1,12 @@
 // Checks that read every byte after the header.
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "inspect/check/check.h"
 #include "inspect/check/zero_runs.h"
+#include "inspect/codebooks.h"
 #include "inspect/layout.h"
 #include "inspect/scan.h"
 #include "kernels/decode.h"
@@ -54,6 +56,16 @@ bool IsSurelyFinite(TensorType type, std::span<const std::byte> bytes) {
   }
 }
 
+// Whether some scale would take a level of the tensor's codebooks out of range.
+bool HasWildLevels(const TensorInfo& tensor) {
+  constexpr double kMaxLevel = 0x1p120;
+  const auto is_tame = [](double level) { return std::abs(level) <= kMaxLevel; };
+  return std::ranges::any_of(tensor.codebooks, [&](const MixCodebooks& expert) {
+    return !std::ranges::all_of(LevelsOf(tensor.type, expert, 0), is_tame) ||
+           !std::ranges::all_of(LevelsOf(tensor.type, expert, 1), is_tame);
+  });
+}
+
 NonFinite FindNonFinite(SlabBuffer& buffer, const Slab& slab) {
   NonFinite found;
   for (int64_t at = 0; at < slab.length; at += SlabBuffer::kRun) {
@@ -98,6 +110,8 @@ absl::Status CheckData(const GgufReader& model, ThreadPool& pool, Findings& find
   const size_t tensors = model.tensors().size();
   std::vector<int64_t> lengths(tensors);
   for (size_t i = 0; i < tensors; ++i) lengths[i] = ScanLength(model.index(), i);
+  std::vector<bool> wild(tensors);
+  for (size_t i = 0; i < tensors; ++i) wild[i] = HasWildLevels(model.tensors()[i]);
   std::vector<NonFinite> non_finite(tensors);
   std::vector<std::vector<ZeroRun>> zeros(tensors);
   ASSAY_RETURN_IF_ERROR(Scan<SlabFindings>(
@@ -105,8 +119,9 @@ absl::Status CheckData(const GgufReader& model, ThreadPool& pool, Findings& find
       [&](const Slab& slab, SlabBuffers& buffers) -> absl::StatusOr<SlabFindings> {
         SlabBuffer& buffer = buffers.a;
         ASSAY_RETURN_IF_ERROR(buffer.Read(model, slab.item, slab));
-        const bool suspect = HasValues(model.index(), slab.item) &&
-                             !IsSurelyFinite(model.tensors()[slab.item].type, buffer.bytes());
+        const bool suspect =
+            HasValues(model.index(), slab.item) &&
+            (wild[slab.item] || !IsSurelyFinite(model.tensors()[slab.item].type, buffer.bytes()));
         return SlabFindings{suspect ? FindNonFinite(buffer, slab) : NonFinite(),
                             FindZeroRuns(buffer.bytes(), buffer.first_byte())};
       },

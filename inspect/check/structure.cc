@@ -59,7 +59,7 @@ void CheckTypes(const GgufIndex& model, Findings& findings) {
   std::map<TensorType, int64_t> unreadable;
   for (size_t i = 0; i < model.tensors().size(); ++i) {
     const TensorInfo& tensor = model.tensors()[i];
-    if (!HasValues(model, i)) ++unreadable[tensor.type];
+    if (!HasValues(model, i) && !IsMix(tensor.type)) ++unreadable[tensor.type];
     const ForkType* fork = FindForkType(tensor.type);
     if (fork != nullptr && !model.location(i).exact) {
       findings.Warn("size", "the %d bytes of %s do not fit %s's %s: another fork's, or cut short",
@@ -73,9 +73,46 @@ void CheckTypes(const GgufIndex& model, Findings& findings) {
   }
 }
 
+void CheckExperts(const GgufIndex& model, const std::string& architecture, Findings& findings) {
+  const std::string key = architecture + ".expert_count";
+  const int64_t experts = model.metadata().GetInt(key).value_or(0);
+  for (const TensorInfo& tensor : model.tensors()) {
+    if (experts == 0 || (RolesOf(tensor, false) & role::kExperts) == 0) continue;
+    if (const int64_t held = tensor.rows() / std::max<int64_t>(tensor.shape[1], 1);
+        held != experts) {
+      findings.Fault("experts", "%s is %d, but %s has %d", key, experts, tensor.name, held);
+    }
+  }
+}
+
+using Layers = std::map<int, std::set<std::string>>;  // The names in each, without "blk.N".
+
+// Sorts layers by the keys that give some of them other tensors.
+std::map<std::vector<int64_t>, Layers> GroupLayers(const Layers& layers, const Metadata& metadata,
+                                                   const std::string& architecture) {
+  const auto number = [&](const char* key) {
+    return std::clamp<int64_t>(metadata.GetInt(architecture + key).value_or(0), 0, INT32_MAX);
+  };
+  const int64_t first_shared = number(".block_count") - number(".attention.shared_kv_layers");
+  const std::vector<int64_t> ratios = metadata.GetInts(architecture + ".attention.compress_ratios")
+                                          .value_or(std::vector<int64_t>());
+  const auto* pattern =
+      std::get_if<Array>(metadata.Find(architecture + ".attention.sliding_window_pattern"));
+  const auto* sliding =
+      pattern == nullptr ? nullptr : std::get_if<std::vector<bool>>(&pattern->items);
+  std::map<std::vector<int64_t>, Layers> groups;
+  for (const auto& [layer, names] : layers) {
+    groups[{layer < number(".hash_layer_count"), layer >= first_shared,
+            layer < std::ssize(ratios) ? ratios[layer] : 0,
+            sliding != nullptr && layer < std::ssize(*sliding) && (*sliding)[layer]}][layer] =
+        names;
+  }
+  return groups;
+}
+
 // Hybrid models have layers of several kinds, so only a tensor that one layer alone lacks, among
 // layers that are otherwise the same, is taken to be lost.
-void CheckLayersAgree(const std::map<int, std::set<std::string>>& layers, Findings& findings) {
+void CheckLayersAgree(const Layers& layers, const Layers& all, Findings& findings) {
   std::map<std::set<std::string>, size_t> kinds;
   for (const auto& [layer, names] : layers) ++kinds[names];
   if (kinds.size() != 2) return;
@@ -84,11 +121,12 @@ void CheckLayersAgree(const std::map<int, std::set<std::string>>& layers, Findin
         (kinds.begin()->first == names ? kinds.rbegin()->first : kinds.begin()->first);
     if (kinds[names] != 1 || !std::ranges::includes(usual, names)) continue;
     // The first and last layers of some architectures are special by design.
-    const bool inner = layer != layers.begin()->first && layer != layers.rbegin()->first;
+    const bool inner = layer != all.begin()->first && layer != all.rbegin()->first;
     for (const std::string& name : usual) {
       if (names.contains(name)) continue;
       const std::string message =
-          absl::StrFormat("blk.%d%s is missing, though every other layer has it", layer, name);
+          absl::StrFormat("blk.%d%s is missing, though every other layer%s has it", layer, name,
+                          layers.size() == all.size() ? "" : " of its kind");
       inner || RolesOf({name, TensorType::kF32, {2, 2}}, false) != 0
           ? findings.Fault("missing", "%s", message)
           : findings.Warn("missing", "%s", message);
@@ -99,7 +137,7 @@ void CheckLayersAgree(const std::map<int, std::set<std::string>>& layers, Findin
 void CheckLayers(const GgufIndex& model, const std::string& architecture, Findings& findings) {
   const std::string key = architecture + ".block_count";
   const int64_t count = model.metadata().GetInt(key).value_or(0);
-  std::map<int, std::set<std::string>> layers;
+  Layers layers;
   for (const TensorInfo& tensor : model.tensors()) {
     if (const std::optional<int> layer = LayerOf(tensor.name)) {
       layers[*layer].emplace(absl::ClippedSubstr(tensor.name, tensor.name.find('.', 4)));
@@ -128,7 +166,9 @@ void CheckLayers(const GgufIndex& model, const std::string& architecture, Findin
   if (model.metadata().Has("tokenizer.ggml.tokens") && !model.FindTensor("token_embd.weight")) {
     findings.Fault("missing", "token_embd.weight is missing");
   }
-  CheckLayersAgree(layers, findings);
+  for (const auto& [kind, group] : GroupLayers(layers, model.metadata(), architecture)) {
+    CheckLayersAgree(group, layers, findings);
+  }
 }
 
 }  // namespace
@@ -147,6 +187,7 @@ void CheckStructure(const GgufIndex& model, Findings& findings) {
   const absl::StatusOr<std::string> architecture = metadata.GetString("general.architecture");
   if (architecture.ok()) {
     CheckLayers(model, *architecture, findings);
+    CheckExperts(model, *architecture, findings);
   } else {
     findings.Warn("missing", "%s", architecture.status().message());
   }

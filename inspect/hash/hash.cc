@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "gguf/mix_tensors.h"
 
 namespace assay {
 namespace {
@@ -19,6 +20,7 @@ constexpr int64_t kWindowBytes = 32 << 20;
 struct Piece {
   std::span<const std::byte> bytes;
   bool ends_tensor = false;
+  std::vector<std::byte> codebooks;
 };
 
 struct Lane {
@@ -46,6 +48,7 @@ void RunLanes(const GgufReader& model, std::vector<Lane>& lanes, ThreadPool& poo
       Lane& lane = lanes[lanes.size() - 1 - index];  // The slowest are last.
       for (const Piece& piece : window) {
         lane.digest->Add(piece.bytes);
+        if (!piece.codebooks.empty()) lane.digest->Add(piece.codebooks);
         if (piece.ends_tensor && lane.per_tensor) lane.finished.push_back(lane.digest->Finish());
       }
     });
@@ -63,6 +66,7 @@ void RunLanes(const GgufReader& model, std::vector<Lane>& lanes, ThreadPool& poo
       const int64_t taken = std::min(std::ssize(rest), kWindowBytes - filled);
       window.push_back({rest.first(taken), taken == std::ssize(rest)});
       rest = rest.subspan(taken);
+      if (rest.empty()) window.back().codebooks = CodebookBytes(model.tensors()[i]);
       filled += taken;
       if (filled == kWindowBytes) flush();
     } while (!rest.empty());
@@ -75,6 +79,9 @@ void RunLanes(const GgufReader& model, std::vector<Lane>& lanes, ThreadPool& poo
 absl::StatusOr<std::vector<Hash>> HashModel(const GgufReader& model,
                                             const std::set<Algorithm>& algorithms, bool per_tensor,
                                             ThreadPool& pool) {
+  for (size_t i = 0; i < model.tensors().size(); ++i) {
+    ASSAY_RETURN_IF_ERROR(model.index().TableFault(i));
+  }
   std::vector<Lane> lanes;
   for (const Algorithm algorithm : algorithms) {
     for (const bool of_tensors : {false, true}) {

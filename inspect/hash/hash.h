@@ -19,8 +19,8 @@ struct Hash {
   std::string digest;
 };
 
-// Hashes the stored bytes of the tensors in their listed order, and nothing else. Each tensor's
-// hashes come first, if wanted, and then the model's. A UUID is for the model only.
+// Hashes the stored bytes of the tensors in their listed order, each followed by any codebooks.
+// Each tensor's hashes come first, if wanted, and then the model's. A UUID is for the model only.
 absl::StatusOr<std::vector<Hash>> HashModel(const GgufReader& model,
                                             const std::set<Algorithm>& algorithms, bool per_tensor,
                                             ThreadPool& pool);

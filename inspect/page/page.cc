@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "inspect/bits.h"
+#include "inspect/codebooks.h"
 #include "inspect/describe.h"
 #include "inspect/diff.h"
 #include "inspect/memory.h"
@@ -42,6 +43,9 @@ Table Overview(const GgufIndex& model) {
        summary.totals.sized ? FixedCell(summary.totals.bits_per_weight()) : Cell()}};
   for (const auto& [label, text] : ModelFacts(model.metadata())) {
     facts.emplace_back(Column{label}, TextCell(text));
+  }
+  if (const std::string tables = DescribeTables(model); !tables.empty()) {
+    facts.emplace_back(Column{"Codebooks"}, TextCell(tables));
   }
   return Table::Facts("", facts);
 }
@@ -103,10 +107,12 @@ absl::StatusOr<std::string> ModelPage(const Input& model, const Input* reference
   if (const auto memory = MemoryReport(index, 0); memory.ok()) {
     tables += Section("Memory", TableAsHtml(memory->front()) + TableAsHtml(memory->back()));
   }
+  const Table codebooks = TensorCodebooks(index);
   return HtmlDocument(FileName(index),
                       absl::StrCat(TableAsHtml(Overview(index)), "<div class=\"row\">\n", maps,
                                    "</div>\n<div class=\"row\">\n", tables, "</div>\n",
                                    Folded("Bits by layer", BitsByLayer(index)),
+                                   codebooks.rows.empty() ? "" : Folded("Codebooks", codebooks),
                                    Folded("Tensors", TensorTable(index, errors)),
                                    Folded("Metadata", MetadataTable(index.metadata()))));
 }

@@ -163,5 +163,26 @@ TEST_F(Checking, FindsDoubtfulTokenizers) {
   EXPECT_THAT(Text(model), HasSubstr("output.weight has 5 rows for 4 tokens"));
 }
 
+TEST_F(Checking, LayersAreComparedWithTheirOwnKind) {
+  MemorySource model = ToyModel("blk.3.ffn_up");
+  EXPECT_THAT(Text(model), HasSubstr("blk.3.ffn_up.weight is missing"));
+  model.mutable_metadata().Set("toy.attention.shared_kv_layers", uint32_t{1});
+  EXPECT_EQ(OfBytes(BytesOf(model)).faults(), 0);
+  model.mutable_metadata().Remove("toy.attention.shared_kv_layers");
+  model.mutable_metadata().Set("toy.attention.compress_ratios", std::vector<int32_t>{4, 4, 4, 0});
+  EXPECT_EQ(OfBytes(BytesOf(model)).faults(), 0);
+  model.mutable_metadata().Set("toy.attention.compress_ratios", std::vector<int32_t>{0, 4, 128, 4});
+  EXPECT_THAT(Text(model), HasSubstr("every other layer of its kind"));
+}
+
+TEST_F(Checking, ExpertsMustBeAsManyAsDeclared) {
+  MemorySource model = ToyModel();
+  model.AddF32("blk.0.ffn_up_exps.weight", {2, 2, 3}, std::vector<float>(12, 1));
+  model.mutable_metadata().Set("toy.expert_count", uint32_t{3});
+  EXPECT_EQ(OfBytes(BytesOf(model)).faults(), 0);
+  model.mutable_metadata().Set("toy.expert_count", uint32_t{4});
+  EXPECT_THAT(Text(model), HasSubstr("is 4, but blk.0.ffn_up_exps.weight has 3"));
+}
+
 }  // namespace
 }  // namespace assay

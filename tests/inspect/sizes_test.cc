@@ -87,5 +87,29 @@ TEST(Memory, KnowsSlidingSharedAndLatentCaches) {
   EXPECT_ERROR(MemoryReport(Save(model, dir).index(), 0), "1 entries for 3 layers");
 }
 
+TEST(Memory, AssayKeepsARingBehindAWindow) {
+  MemorySource model = ToyModel();
+  model.mutable_metadata().Set("toy.attention.sliding_window", uint32_t{100});
+  EXPECT_EQ(CacheBytes(model, "Assay", 8192), 4 * (2176 + 128) * 2 * (8 + 4 * 64));
+  EXPECT_EQ(CacheBytes(model, "f16", 8192), 4 * 8192 * 2 * 128 * 2);
+}
+
+TEST(Memory, KnowsTheCompressedCachesOfDeepSeek4) {
+  MemorySource model = ToyModel();
+  Metadata& metadata = model.mutable_metadata();
+  metadata.Set("general.architecture", "deepseek4");
+  metadata.Set("deepseek4.block_count", uint32_t{4});
+  metadata.Set("deepseek4.nextn_predict_layers", uint32_t{1});  // But the last is no such layer.
+  metadata.Set("deepseek4.attention.key_length", uint32_t{512});
+  metadata.Set("deepseek4.attention.indexer.key_length", uint32_t{128});
+  metadata.Set("deepseek4.attention.sliding_window", uint32_t{128});
+  metadata.Set("deepseek4.attention.compress_ratios", std::vector<int32_t>{0, 0, 4, 128, 0});
+  constexpr int64_t kPending = 4 * (8 * 4 * 640 + 128 * 2 * 512);
+  EXPECT_EQ(CacheBytes(model, "f16", 65536),
+            2 * (4 * 768 * 512 + 16384 * 640 + 512 * 512) + kPending);
+  EXPECT_EQ(CacheBytes(model, "Assay", 65536), (4 * 2176 + 16384 + 512) * 1028 + 16384 * 260 +
+                                                   kPending + 256 * 4 * (4 * 640 + 2 * 512));
+}
+
 }  // namespace
 }  // namespace assay
