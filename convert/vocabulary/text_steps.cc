@@ -70,6 +70,12 @@ absl::StatusOr<std::vector<std::string>> ReadPatterns(const Steps& steps) {
   return patterns;
 }
 
+// Gemma's one step. It finds nothing to cut, since the normalizer has replaced every space.
+bool CutsAtSpaces(const JsonTree& step) {
+  return Is(step, "Split") && step["pattern"]["String"].text() == " " &&
+         !step["invert"].flag().value_or(false);
+}
+
 absl::Status ReadMetaspace(const JsonTree& step, Metadata& metadata) {
   if (!Is(step, "Metaspace") || step["replacement"].text() != kSpaceMark ||
       step["split"].flag().value_or(true)) {
@@ -108,9 +114,12 @@ absl::Status ReadTemplate(const JsonTree& step, int64_t tokens, Metadata& metada
 
 }  // namespace
 
-bool IsByteLevel(const JsonTree& json) {
-  return std::ranges::any_of(Cutters(json),
-                             [](const JsonTree* step) { return Is(*step, "ByteLevel"); });
+const char* IdentifyModel(const JsonTree& json) {
+  const Steps cutters = Cutters(json);
+  if (std::ranges::any_of(cutters, [](const JsonTree* step) { return Is(*step, "ByteLevel"); })) {
+    return kByteBpeModel;
+  }
+  return cutters.size() == 1 && CutsAtSpaces(*cutters[0]) ? kGemma4Model : kSentencePieceModel;
 }
 
 absl::Status ReadByteLevelSteps(const JsonTree& json, Metadata& metadata) {
@@ -132,12 +141,15 @@ absl::Status ReadByteLevelSteps(const JsonTree& json, Metadata& metadata) {
 
 absl::Status ReadSentencePieceSteps(const JsonTree& json, Metadata& metadata) {
   // Older files mark spaces in the normalizer, and newer ones in the pre-tokenizer.
-  const Steps cutters = Cutters(json);
+  Steps cutters = Cutters(json);
+  const bool gemma = IdentifyModel(json) == absl::string_view(kGemma4Model);
+  if (gemma) cutters.clear();
   bool marks_spaces = !cutters.empty();
-  metadata.Set(keys::kPreTokenizer, "default");
+  if (!gemma) metadata.Set(keys::kPreTokenizer, "default");
   metadata.Set(keys::kAddSpacePrefix, false);
   for (const JsonTree* step : Normalizers(json)) {
-    if (Is(*step, "Prepend") && (*step)["prepend"].text() == kSpaceMark && cutters.empty()) {
+    if (Is(*step, "Prepend") && (*step)["prepend"].text() == kSpaceMark && cutters.empty() &&
+        !gemma) {
       metadata.Set(keys::kAddSpacePrefix, true);
     } else if (Is(*step, "Replace") && (*step)["pattern"]["String"].text() == " " &&
                (*step)["content"].text() == kSpaceMark) {

@@ -12,6 +12,7 @@ absl::Status ReadByteLevelSteps(const JsonTree& json, Metadata& metadata);
 absl::Status ReadSentencePieceSteps(const JsonTree& json, Metadata& metadata);
 absl::Status ReadPostProcessor(const JsonTree& json, int64_t tokens, Metadata& metadata);
 
-bool IsByteLevel(const JsonTree& json);
+// The value of `tokenizer.ggml.model` that its steps call for.
+const char* IdentifyModel(const JsonTree& json);
 
 }  // namespace assay

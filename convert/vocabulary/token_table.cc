@@ -73,6 +73,10 @@ void TokenTable::MarkSpecial(uint32_t id) {
   if (tokens_[id].type == TokenType::kUserDefined) tokens_[id].type = TokenType::kControl;
 }
 
+void TokenTable::MarkVisible(uint32_t id) {
+  if (tokens_[id].type == TokenType::kControl) tokens_[id].type = TokenType::kUserDefined;
+}
+
 std::optional<uint32_t> TokenTable::Find(absl::string_view text) const {
   const auto token = std::ranges::find(tokens_, text, &Token::text);
   if (text.empty() || token == tokens_.end()) return std::nullopt;

@@ -29,6 +29,9 @@ class TokenTable {
   // Makes a token that was added a control token.
   void MarkSpecial(uint32_t id);
 
+  // Makes a control token a user-defined one, which engines show in their output.
+  void MarkVisible(uint32_t id);
+
   std::optional<uint32_t> Find(absl::string_view text) const;
   const std::string& text(uint32_t id) const { return tokens_[id].text; }
   bool IsNormal(int64_t id) const { return tokens_[id].type == TokenType::kNormal; }

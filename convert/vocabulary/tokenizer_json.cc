@@ -85,8 +85,9 @@ absl::Status SetScores(const JsonTree& model, const std::vector<Pair>& merges, T
 absl::Status ReadTokenizerJson(const JsonTree& json, TokenTable& table, Metadata& metadata) {
   const JsonTree& model = json["model"];
   ASSAY_RETURN_IF_ERROR(CheckModel(model));
-  const bool byte_level = IsByteLevel(json);
-  metadata.Set(keys::kModel, byte_level ? kByteBpeModel : kSentencePieceModel);
+  const std::string kind = IdentifyModel(json);
+  const bool byte_level = kind == kByteBpeModel;
+  metadata.Set(keys::kModel, kind);
   ASSAY_RETURN_IF_ERROR(byte_level ? ReadByteLevelSteps(json, metadata)
                                    : ReadSentencePieceSteps(json, metadata));
   ASSAY_RETURN_IF_ERROR(ReadPostProcessor(json, table.size(), metadata));
@@ -105,7 +106,7 @@ absl::Status ReadTokenizerJson(const JsonTree& json, TokenTable& table, Metadata
     if (model["byte_fallback"].flag() != true || model["ignore_merges"].flag() == true) {
       return InvalidInput("a SentencePiece model must set byte_fallback, and not ignore_merges");
     }
-    return SetScores(model, merges, table);
+    if (kind == kSentencePieceModel) return SetScores(model, merges, table);
   }
   StringArray joined;
   for (const Pair& merge : merges) joined.push_back(absl::StrCat(merge.first, " ", merge.second));

@@ -88,12 +88,13 @@ class TokenizerReader {
                                    absl::StrJoin(table_.dropped(), " ")));
     }
 
-    const bool sentence_piece = metadata_.GetString(keys::kModel).value_or("") != kByteBpeModel;
-    for (int byte = 0; sentence_piece && byte < 256; ++byte) {
+    const std::string kind = metadata_.GetString(keys::kModel).value_or("");
+    if (kind == kGemma4Model) AdoptGemma4Rules();
+    for (int byte = 0; kind != kByteBpeModel && byte < 256; ++byte) {
       const std::string name = absl::StrFormat("<0x%02X>", byte);
       if (!table_.Find(name)) return InvalidInput("the tokenizer lacks the byte token %s", name);
     }
-    ASSAY_RETURN_IF_ERROR(table_.WriteTo(metadata_, sentence_piece));
+    ASSAY_RETURN_IF_ERROR(table_.WriteTo(metadata_, kind == kSentencePieceModel));
     // Such as a merge of tokens that do not exist, which would show only when the model is run.
     ASSAY_RETURN_IF_ERROR(WithContext(Tokenizer::Load(metadata_).status(), "the tokenizer"));
     return AddChatTemplates(files_, settings, metadata_);
@@ -133,6 +134,15 @@ class TokenizerReader {
     }
     metadata_.Set(key, add);
     return absl::OkStatus();
+  }
+
+  // Its text always starts with BOS, and chat parsers must see the marks of thoughts and tools.
+  void AdoptGemma4Rules() {
+    metadata_.Set(keys::kAddBos, true);
+    for (const char* mark : {"<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>",
+                             "<|tool_response>", "<tool_response|>", "<|\"|>"}) {
+      if (const std::optional<uint32_t> id = table_.Find(mark)) table_.MarkVisible(*id);
+    }
   }
 
   // GGUF has two more keys for tokens that end a reply.

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "runtime/tokenizer/merge_table.h"
 #include "runtime/tokenizer/pre_tokenizers.h"
 #include "runtime/tokenizer/unicode.h"
 #include "runtime/tokenizer/word_model.h"
@@ -39,14 +39,13 @@ std::optional<std::string> SpelledBytes(absl::string_view text) {
   return bytes;
 }
 
-uint64_t PairKey(int32_t left, int32_t right) {
-  return static_cast<uint64_t>(left) << 32 | static_cast<uint32_t>(right);
-}
-
 class ByteBpe final : public WordModel {
  public:
-  ByteBpe(const PreTokenizer& pre_tokenizer, WordSplitter splitter, bool nfc)
-      : pre_tokenizer_(pre_tokenizer), splitter_(std::move(splitter)), nfc_(nfc) {}
+  ByteBpe(const PreTokenizer& pre_tokenizer, WordSplitter splitter, bool nfc, MergeTable merges)
+      : pre_tokenizer_(pre_tokenizer),
+        splitter_(std::move(splitter)),
+        nfc_(nfc),
+        merges_(std::move(merges)) {}
 
   void LoadTokens(const Vocabulary& vocabulary) {
     byte_tokens_.fill(kNoToken);
@@ -66,27 +65,6 @@ class ByteBpe final : public WordModel {
     }
     whole_words_.reserve(words.size());
     for (const int32_t token : words) whole_words_[pieces_[token]] = token;
-  }
-
-  absl::Status LoadMerges(const Vocabulary& vocabulary, const StringArray& merges) {
-    absl::flat_hash_map<absl::string_view, int32_t> tokens(vocabulary.size());
-    for (int32_t token = 0; token < vocabulary.size(); ++token) {
-      tokens[vocabulary.text(token)] = token;
-    }
-    merges_.reserve(merges.size());
-    for (uint32_t rank = 0; rank < merges.size(); ++rank) {
-      const std::pair<absl::string_view, absl::string_view> halves =
-          absl::StrSplit(merges[rank], absl::MaxSplits(' ', 1));
-      const auto left = tokens.find(halves.first);
-      const auto right = tokens.find(halves.second);
-      const auto both = tokens.find(absl::StrCat(halves.first, halves.second));
-      if (left == tokens.end() || right == tokens.end() || both == tokens.end()) {
-        return InvalidInput("merge %d, \"%s\", does not join two tokens into a third", rank,
-                            merges[rank]);
-      }
-      merges_.try_emplace(PairKey(left->second, right->second), Merge{rank, both->second});
-    }
-    return absl::OkStatus();
   }
 
   Defaults defaults() const override { return {.add_bos = pre_tokenizer_.add_bos}; }
@@ -112,8 +90,7 @@ class ByteBpe final : public WordModel {
     }
     merger.Run(
         [&](const PairMerger::Symbol& left, const PairMerger::Symbol& right) {
-          const auto merge = merges_.find(PairKey(left.token, right.token));
-          return merge == merges_.end() ? std::nullopt : std::optional(merge->second);
+          return merges_.Find(left.token, right.token);
         },
         [&](const PairMerger::Symbol& symbol) { out.push_back(symbol.token); });
   }
@@ -122,10 +99,10 @@ class ByteBpe final : public WordModel {
   const PreTokenizer& pre_tokenizer_;
   const WordSplitter splitter_;
   const bool nfc_;
+  const MergeTable merges_;
   StringArray pieces_;
   std::array<int32_t, 256> byte_tokens_{};
   absl::flat_hash_map<absl::string_view, int32_t> whole_words_;  // Views of pieces_.
-  absl::flat_hash_map<uint64_t, Merge> merges_;
 };
 
 }  // namespace
@@ -140,10 +117,10 @@ absl::StatusOr<std::unique_ptr<WordModel>> LoadByteBpe(const Metadata& metadata,
   }
   ASSAY_ASSIGN_OR_RETURN(WordSplitter splitter, WordSplitter::Create(pre_tokenizer->patterns));
   ASSAY_ASSIGN_OR_RETURN(const bool nfc, metadata.GetBool(tokenizer_keys::kNfc, false));
-  ASSAY_ASSIGN_OR_RETURN(const StringArray* merges, metadata.GetStrings(tokenizer_keys::kMerges));
-  auto model = std::make_unique<ByteBpe>(*pre_tokenizer, std::move(splitter), nfc);
+  ASSAY_ASSIGN_OR_RETURN(MergeTable merges, MergeTable::Load(metadata, vocabulary));
+  auto model =
+      std::make_unique<ByteBpe>(*pre_tokenizer, std::move(splitter), nfc, std::move(merges));
   model->LoadTokens(vocabulary);
-  ASSAY_RETURN_IF_ERROR(model->LoadMerges(vocabulary, *merges));
   return model;
 }
 

@@ -39,6 +39,7 @@ inline constexpr char kPadding[] = "tokenizer.ggml.padding_token_id";
 // The values of kModel.
 inline constexpr char kByteBpeModel[] = "gpt2";
 inline constexpr char kSentencePieceModel[] = "llama";
+inline constexpr char kGemma4Model[] = "gemma4";
 inline constexpr char kNoTokenizerModel[] = "none";
 
 // What SentencePiece writes for a space.

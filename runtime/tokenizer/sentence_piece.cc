@@ -1,16 +1,19 @@
 // SentencePiece's BPE: the neighbours that make the token with the best score are joined first,
-// and a character that is no token is spelled in bytes.
+// and a character that is no token is spelled in bytes. Gemma 4 differs only in that it lists the
+// pairs to join.
 #include <algorithm>
 #include <array>
 #include <bitset>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
+#include "runtime/tokenizer/merge_table.h"
 #include "runtime/tokenizer/unicode.h"
 #include "runtime/tokenizer/word_model.h"
 
@@ -68,7 +71,8 @@ size_t BytePair(const char* first) {
 
 class SentencePiece final : public WordModel {
  public:
-  explicit SentencePiece(SpacePrefix prefix) : prefix_(prefix) {}
+  SentencePiece(Defaults defaults, SpacePrefix prefix, std::optional<MergeTable> listed = {})
+      : defaults_(defaults), prefix_(prefix), listed_(std::move(listed)) {}
 
   absl::Status LoadTokens(const Vocabulary& vocabulary, const std::vector<uint32_t>& ranks) {
     const auto unknown = std::ranges::find(vocabulary.types, TokenType::kUnknown);
@@ -100,7 +104,7 @@ class SentencePiece final : public WordModel {
     return absl::OkStatus();
   }
 
-  Defaults defaults() const override { return {.add_bos = true, .bos = 1, .eos = 2}; }
+  Defaults defaults() const override { return defaults_; }
   const StringArray& pieces() const override { return pieces_; }
   bool AddsSpace(bool starts_text) const override {
     return starts_text ? prefix_.at_start : prefix_.after_special;
@@ -134,18 +138,22 @@ class SentencePiece final : public WordModel {
       end += FirstCharacter(word.substr(begin)).bytes;
       merger.Add({find(begin, end).value_or(Merge{}).token, begin, end});
     }
-    merger.Run([&](const PairMerger::Symbol& left,
-                   const PairMerger::Symbol& right) { return find(left.begin, right.end); },
-               [&](const PairMerger::Symbol& symbol) {
-                 if (symbol.token != kNoToken) return out.push_back(symbol.token);
-                 for (const char byte : word.substr(symbol.begin, symbol.end - symbol.begin)) {
-                   out.push_back(byte_tokens_[static_cast<uint8_t>(byte)]);
-                 }
-               });
+    merger.Run(
+        [&](const PairMerger::Symbol& left, const PairMerger::Symbol& right) {
+          return listed_ ? listed_->Find(left.token, right.token) : find(left.begin, right.end);
+        },
+        [&](const PairMerger::Symbol& symbol) {
+          if (symbol.token != kNoToken) return out.push_back(symbol.token);
+          for (const char byte : word.substr(symbol.begin, symbol.end - symbol.begin)) {
+            out.push_back(byte_tokens_[static_cast<uint8_t>(byte)]);
+          }
+        });
   }
 
  private:
+  const Defaults defaults_;
   const SpacePrefix prefix_;
+  const std::optional<MergeTable> listed_;
   StringArray pieces_;
   std::array<int32_t, 256> byte_tokens_{};
   absl::flat_hash_map<absl::string_view, Merge> merges_;  // By views of pieces_.
@@ -158,8 +166,20 @@ absl::StatusOr<std::unique_ptr<WordModel>> LoadSentencePiece(const Metadata& met
                                                              const Vocabulary& vocabulary) {
   ASSAY_ASSIGN_OR_RETURN(const SpacePrefix prefix, ReadSpacePrefix(metadata));
   ASSAY_ASSIGN_OR_RETURN(const auto ranks, ReadRanks(metadata, vocabulary.size()));
-  auto model = std::make_unique<SentencePiece>(prefix);
+  auto model = std::make_unique<SentencePiece>(
+      WordModel::Defaults{.add_bos = true, .bos = 1, .eos = 2}, prefix);
   ASSAY_RETURN_IF_ERROR(model->LoadTokens(vocabulary, ranks));
+  return model;
+}
+
+absl::StatusOr<std::unique_ptr<WordModel>> LoadGemma4(const Metadata& metadata,
+                                                      const Vocabulary& vocabulary) {
+  ASSAY_ASSIGN_OR_RETURN(MergeTable merges, MergeTable::Load(metadata, vocabulary));
+  // Early files say that the model takes no BOS, without which it writes nonsense.
+  auto model =
+      std::make_unique<SentencePiece>(WordModel::Defaults{.needs_bos = true, .bos = 2, .eos = 1},
+                                      SpacePrefix{false, false, false}, std::move(merges));
+  ASSAY_RETURN_IF_ERROR(model->LoadTokens(vocabulary, std::vector<uint32_t>(vocabulary.size())));
   return model;
 }
 

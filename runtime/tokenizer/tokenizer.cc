@@ -47,9 +47,11 @@ absl::StatusOr<std::unique_ptr<WordModel>> LoadWordModel(const Metadata& metadat
   ASSAY_ASSIGN_OR_RETURN(const std::string kind, metadata.GetString(tokenizer_keys::kModel));
   if (kind == kByteBpeModel) return LoadByteBpe(metadata, vocabulary);
   if (kind == kSentencePieceModel) return LoadSentencePiece(metadata, vocabulary);
+  if (kind == kGemma4Model) return LoadGemma4(metadata, vocabulary);
   return InvalidInput(
-      "the tokenizer \"%s\" is not supported; expected %s (byte-level BPE) or %s (SentencePiece)",
-      kind, kByteBpeModel, kSentencePieceModel);
+      "the tokenizer \"%s\" is not supported; expected %s (byte-level BPE), %s (SentencePiece) or "
+      "%s",
+      kind, kByteBpeModel, kSentencePieceModel, kGemma4Model);
 }
 
 }  // namespace
@@ -85,7 +87,8 @@ struct Tokenizer::Parts {
     const WordModel::Defaults defaults = model->defaults();
     ASSAY_ASSIGN_OR_RETURN(const int32_t bos, ReadToken(metadata, keys::kBos, defaults.bos));
     ASSAY_ASSIGN_OR_RETURN(const int32_t eos, ReadToken(metadata, keys::kEos, defaults.eos));
-    ASSAY_ASSIGN_OR_RETURN(const bool add_bos, metadata.GetBool(keys::kAddBos, defaults.add_bos));
+    ASSAY_ASSIGN_OR_RETURN(const bool asks_bos, metadata.GetBool(keys::kAddBos, defaults.add_bos));
+    const bool add_bos = asks_bos || defaults.needs_bos;
     ASSAY_ASSIGN_OR_RETURN(const bool add_eos, metadata.GetBool(keys::kAddEos, false));
     first = add_bos ? bos : kNoToken;
     last = add_eos ? eos : kNoToken;

@@ -35,7 +35,7 @@ bool Vocabulary::IsSpecial(int32_t token) const {
 bool NamesAnEnd(absl::string_view text) {
   static constexpr auto kNames = std::to_array<absl::string_view>(
       {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",
-       "<end_of_turn>", "<｜end▁of▁sentence｜>"});
+       "<end_of_turn>", "<eos>", "<turn|>", "<|tool_response>", "<｜end▁of▁sentence｜>"});
   return std::ranges::find(kNames, text) != kNames.end();
 }
 

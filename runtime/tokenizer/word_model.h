@@ -21,6 +21,7 @@ class WordModel {
   // For the keys that a file leaves out.
   struct Defaults {
     bool add_bos = false;
+    bool needs_bos = false;  // Whatever the file says.
     int32_t bos = kNoToken;
     int32_t eos = kNoToken;
   };
@@ -47,5 +48,7 @@ absl::StatusOr<std::unique_ptr<WordModel>> LoadByteBpe(const Metadata& metadata,
                                                        const Vocabulary& vocabulary);
 absl::StatusOr<std::unique_ptr<WordModel>> LoadSentencePiece(const Metadata& metadata,
                                                              const Vocabulary& vocabulary);
+absl::StatusOr<std::unique_ptr<WordModel>> LoadGemma4(const Metadata& metadata,
+                                                      const Vocabulary& vocabulary);
 
 }  // namespace assay

@@ -2,6 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "tests/convert/test_checkpoint.h"
 #include "tests/support/status_matchers.h"
 
@@ -43,6 +48,82 @@ TEST(Blueprint, RefusesWhatGgufCannotHonour) {
       {R"("hidden_size": null, "mlp_bias": 1)", "true or false; hidden_size is null"},
   };
   for (const auto& [more, message] : cases) EXPECT_ERROR(Read(more), message) << more;
+}
+
+constexpr char kDeepseek4[] = R"("model_type": "deepseek_v4", "num_hidden_layers": 3, "o_groups": 2,
+    "n_routed_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, )";
+constexpr char kGemma4[] = R"("model_type": "gemma4_text", "num_hidden_layers": 7,
+    "num_key_value_heads": 2, "vocab_size_per_layer_input": 300, )";
+
+TEST(Blueprint, RefusesExpertsAndLayersThatGgufCannotHonour) {
+  const std::string v4 = kDeepseek4;
+  const std::string gemma = kGemma4;
+  const std::string qwen = R"("model_type": "qwen3_moe", "num_experts": 4,
+      "num_experts_per_tok": 2, "moe_intermediate_size": 32, )";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"("quantization_config": {"quant_method": "awq"})", "quant_method is \"awq\""},
+      {R"("quantization_config": {"quant_method": "fp8", "weight_block_size": [0, 1]})",
+       "two positive"},
+      {qwen + R"("num_experts_per_tok": 5)", "from 1 to 4"},
+      {qwen + R"("mlp_only_layers": ["a"])", "numbers of layers"},
+      {qwen + R"("use_sliding_window": true, "sliding_window": 8)", "no sliding window"},
+      {v4 + R"("compress_ratios": [0, 4])", "an entry for each of 3 layers"},
+      {v4 + R"("compress_ratios": [0, 4, 8])", "8 in it is no kind of layer"},
+      {v4 + R"("compress_rates": {"compressed_sparse_attention": 8})", "sparse layers alone"},
+      {v4 + R"("compress_rate_hca": 4)", "sparse layers alone"},
+      {v4 + R"("mlp_layer_types": ["moe", "hash_moe", "moe"])", "for the first layers"},
+      {v4 + R"("scoring_func": "sigmoid")", "scoring_func"},
+      {v4 + R"("n_shared_experts": 2)", "only 1"},
+      {v4 + R"("o_groups": 3)", "must divide"},
+      {v4 + R"("qk_rope_head_dim": 514)", "within head_dim"},
+      {v4 + R"("rope_scaling": {"type": "yarn", "attention_factor": 2})", "attention_factor is 2"},
+      {v4 + R"("rope_parameters": {"main": {"rope_type": "yarn"}, "compress": {}})",
+       "rope_parameters.main.rope_type"},
+      {R"("model_type": "gemma4", "text_config": {"enable_moe_block": true})",
+       "text_config.enable_moe_block is true, but Gemma 4 with experts is not supported"},
+      {gemma + R"("use_bidirectional_attention": "all")", "use_bidirectional_attention"},
+      {gemma + R"("num_kv_shared_layers": 2)", "needs one with its own keys"},
+      {gemma + R"("num_kv_shared_layers": 99)", "needs one with its own keys"},
+      {gemma + R"("per_layer_config": {"5": {"head_dim": 8}})", "the same heads"},
+      {gemma + R"("per_layer_config": {"7": {}})", "numbers of layers"},
+      {gemma + R"("per_layer_config": {"0": {"sliding_window": 8}})", "may differ by layer"},
+      {gemma + R"("vocab_size_per_layer_input": 200)", "must be vocab_size"},
+  };
+  for (const auto& [more, message] : cases) EXPECT_ERROR(Read(more), message) << more;
+}
+
+// ds4 takes no other types, and no key may be missing for it, lucebox or llama.cpp.
+TEST(Blueprint, GivesDeepseek4TheKeysOfEveryEngine) {
+  ASSERT_OK_AND_ASSIGN(const Blueprint model, Read(std::string(kDeepseek4) + R"(
+      "compress_ratios": [0, 4, 128, 0], "num_nextn_predict_layers": 1,
+      "rope_scaling": {"type": "yarn", "factor": 16, "original_max_position_embeddings": 4})"));
+  std::map<std::string, std::set<std::string>> found;
+  for (const auto& [key, value] : model.metadata.entries()) {
+    if (absl::string_view rest = key; absl::ConsumePrefix(&rest, "deepseek4.")) {
+      found[ValueTypeName(value)].emplace(rest);
+    }
+  }
+  const auto keys = [](absl::string_view text) -> std::set<std::string> {
+    return absl::StrSplit(text, absl::ByAnyChar(" \n"), absl::SkipEmpty());
+  };
+  EXPECT_EQ(found["u32"], keys(R"(
+      block_count context_length embedding_length vocab_size attention.head_count
+      attention.head_count_kv attention.key_length attention.value_length attention.q_lora_rank
+      attention.output_group_count attention.output_lora_rank attention.sliding_window
+      attention.indexer.head_count attention.indexer.key_length attention.indexer.top_k
+      rope.dimension_count rope.scaling.original_context_length expert_count expert_used_count
+      expert_shared_count expert_feed_forward_length expert_gating_func hash_layer_count
+      hyper_connection.count hyper_connection.sinkhorn_iterations)"));
+  EXPECT_EQ(found["f32"], keys(R"(
+      attention.compress_rope_freq_base attention.layer_norm_rms_epsilon rope.freq_base
+      rope.scaling.factor rope.scaling.yarn_beta_fast rope.scaling.yarn_beta_slow
+      expert_weights_scale hyper_connection.epsilon)"));
+  EXPECT_EQ(found["f32[]"], keys("swiglu_clamp_exp swiglu_clamp_shexp"));
+  EXPECT_EQ(found["bool"], keys("expert_weights_norm"));
+  EXPECT_EQ(found["string"], keys("rope.scaling.type"));
+  EXPECT_EQ(model.metadata.GetInts("deepseek4.attention.compress_ratios").value(),
+            (std::vector<int64_t>{0, 4, 128}));
+  EXPECT_EQ(model.metadata.GetFloats("deepseek4.swiglu_clamp_exp").value().size(), 3);
 }
 
 TEST(Blueprint, KeepsOnlyAWindowThatIsShorterThanTheContext) {

@@ -17,7 +17,7 @@ std::string SafetensorsBytes(const TestTensors& tensors) {
   std::string data;
   for (const auto& [name, tensor] : tensors) {
     const size_t begin = data.size();
-    int64_t bytes = tensor.dtype == "F32" ? 4 : 2;
+    int64_t bytes = StoredTensor{.dtype = tensor.dtype}.element_bytes();
     for (const int64_t size : tensor.shape) bytes *= size;
     data += tensor.bytes;
     while (data.size() < begin + bytes) data += static_cast<char>(random.Int(0, 63));

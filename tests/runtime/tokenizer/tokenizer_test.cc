@@ -107,6 +107,14 @@ TEST(SentencePiece, AddsSpacesAsTheFileSays) {
   EXPECT_THAT(Pieces(metadata, "a</s>b"), ElementsAre("<s>", "a", "</s>", "b"));
 }
 
+TEST(Gemma4, JoinsOnlyListedPairsAndAlwaysStartsWithBos) {
+  Metadata metadata = MakeSentencePiece();
+  metadata.Set(keys::kModel, "gemma4");
+  metadata.Set(keys::kMerges, Strings{"a b", "c ▁", "b c"});
+  metadata.Set(keys::kAddBos, false);
+  EXPECT_THAT(Pieces(metadata, "aabc é"), ElementsAre("<s>", "a", "ab", "c ", "\xc3", "\xa9"));
+}
+
 TEST(Tokenizer, FindsControlTokensOnRequestAndUserDefinedOnesAlways) {
   EXPECT_THAT(Pieces(MakeBpe(), "<<s><s>x"), ElementsAre("<", "<s>", "<s>x"));
   EXPECT_THAT(Pieces(MakeBpe(), "<s><s>x", kPlain), ElementsAre("<", "s", ">", "<s>x"));
