@@ -8,6 +8,7 @@
 #include "base/shortest.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "gguf/mix_table_format.h"
 #include "gguf/serialize.h"
 #include "verify/hash.h"
 
@@ -57,6 +58,7 @@ absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& 
   // Names are escaped because JSON cannot hold bytes that are not UTF-8.
   const std::string prefix = file.metadata().GetString(kArchitectureKey).value_or("") + ".";
   for (const auto& [key, value] : file.metadata().entries()) {
+    if (IsMixTableKey(key)) continue;  // Codebooks count with their tensors.
     if (key == kArchitectureKey || absl::StartsWith(key, prefix)) {
       identity.metadata[EscapeForTerminal(key)] = Describe(value);
     }
@@ -77,8 +79,10 @@ absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& 
     hashes[order[turn]] = HexHash(bytes[order[turn]]);
   });
   for (size_t i = 0; i < tensors.size(); ++i) {
-    identity.tensors[EscapeForTerminal(tensors[i].name)] =
-        absl::StrCat(hashes[i], " ", TypeName(tensors[i].type), " ", FormatShape(tensors[i].shape));
+    const TensorInfo& tensor = tensors[i];
+    identity.tensors[EscapeForTerminal(tensor.name)] =
+        absl::StrCat(hashes[i], " ", TypeName(tensor.type), " ", FormatShape(tensor.shape),
+                     IsMix(tensor.type) ? ", codebooks " + HexHash(CodebookBytes(tensor)) : "");
   }
   return identity;
 }

@@ -14,7 +14,7 @@ namespace assay {
 // stored in files do not count.
 struct ModelIdentity {
   std::map<std::string, std::string> metadata;  // The architecture and the keys under its name.
-  std::map<std::string, std::string> tensors;   // "HASH TYPE SHAPE".
+  std::map<std::string, std::string> tensors;   // "HASH TYPE SHAPE[, codebooks HASH]".
 
   bool operator==(const ModelIdentity& other) const = default;
 };
