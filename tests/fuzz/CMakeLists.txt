@@ -2,7 +2,8 @@ set(tests checkpoint_test.cc fuzzer.cc gguf_test.cc text_files_test.cc tokenizer
           ../convert/test_checkpoint.cc ../gguf/random_model.cc)
 assay_test(fuzz
   SOURCES ${tests}
-  DEPS assay_convert assay_edit assay_inspect assay_quantize assay_tokenizer assay_verify)
+  DEPS assay_convert assay_decode assay_edit assay_inspect assay_quantize assay_tokenizer
+       assay_verify)
 
 # The same tests under the sanitizers, for ./dev fuzz. It compiles the parsers anew, and none of the
 # back ends and encoders that their libraries would bring along.

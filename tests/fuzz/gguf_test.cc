@@ -1,10 +1,13 @@
 #include "edit/edit_plan.h"
 #include "gguf/header_parser.h"
 #include "gguf/imatrix.h"
+#include "gguf/mix_table_format.h"
 #include "gguf/serialize.h"
+#include "kernels/decode.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/gguf/random_model.h"
 #include "tests/support/files.h"
+#include "tests/support/mix_model.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {
@@ -64,6 +67,63 @@ TEST(Fuzz, PartsOfASet) {
          [&](absl::string_view input) { return OpenAndCopy(Rewrite(dir, name, input)); });
     dir.Write(name, whole);
   }
+}
+
+// A table that is accepted gives each tensor all of its codebooks, and they survive a rewrite.
+absl::Status ParseAndRewrite(const MemorySource& model, MixTable table, absl::string_view bytes) {
+  const MixScope scope = MixScope::Of(model.metadata());
+  const auto find = [&](const std::string& name) -> const TensorInfo* {
+    const auto found = std::ranges::find(model.tensors(), name, &TensorInfo::name);
+    return found == model.tensors().end() ? nullptr : &*found;
+  };
+  ASSAY_ASSIGN_OR_RETURN(const CodebooksByTensor parsed, ParseMixTable(table, bytes, scope, find));
+  for (const auto& [name, codebooks] : parsed) {
+    TensorInfo tensor = *find(name);
+    tensor.codebooks = codebooks;
+    EXPECT_EQ(std::ssize(codebooks), CountCodebooks(tensor));
+    const std::vector<uint8_t> again =
+        SerializeMixTable(table, std::array{&std::as_const(tensor)}, scope).value();
+    EXPECT_TRUE(ParseMixTable(table, std::string(again.begin(), again.end()), scope, find)
+                    .value()
+                    .at(name) == codebooks);
+  }
+  return absl::OkStatus();
+}
+
+TEST(Fuzz, TablesOfCodebooks) {
+  Random random = FuzzRandom();
+  for (const MixTable table : kMixTables) {
+    MemorySource model =
+        RandomMixModel(random.Bits(), table == MixTable::kDmix2 ? "llama" : "deepseek4");
+    if (table == MixTable::kDmix2) {
+      AddRandomBlocks({"a", TensorType::kQ2_1_MIX, {128, 1}}, random, model);
+      AddRandomBlocks({"b", TensorType::kQ3_1_MIX, {128, 2}}, random, model);
+    }
+    const Metadata keys = FileMetadata(model.metadata(), model.tensors(), std::nullopt).value();
+    const Value& value = *keys.Find(MixTableKey("deepseek4", table));
+    const auto& bytes = std::get<std::vector<uint8_t>>(std::get<Array>(value).items);
+    Fuzz({std::string(bytes.begin(), bytes.end())}, MutateBinary, 1000,
+         [&](absl::string_view input) { return ParseAndRewrite(model, table, input); });
+  }
+}
+
+TEST(Fuzz, FilesWithCodebooks) {
+  const TempDir dir;
+  Fuzz({FileBytes(RandomMixModel(FuzzRandom().Bits(), "deepseek4", 1))}, MutateBinary, 400,
+       [&](absl::string_view input) -> absl::Status {
+         const std::string path = Rewrite(dir, "model.gguf", input);
+         ASSAY_ASSIGN_OR_RETURN(const auto model,
+                                GgufReader::Open(path, {.allow_table_faults = true}));
+         for (size_t i = 0; i < model->tensors().size(); ++i) {
+           const TensorInfo& tensor = model->tensors()[i];
+           if (!IsMix(tensor.type)) continue;
+           EXPECT_EQ(CanDecode(tensor), model->index().TableFault(i).ok());
+           if (!CanDecode(tensor)) continue;
+           std::vector<float> values(tensor.elements());
+           Decode(tensor, 0, model->TensorBytes(i).value().data(), values);
+         }
+         return absl::OkStatus();
+       });
 }
 
 absl::Status CheckImatrix(const absl::StatusOr<Imatrix>& imatrix) {
