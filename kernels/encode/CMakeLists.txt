@@ -1,5 +1,5 @@
 assay_library(encode
-  SOURCES encoder.cc scalar_job.cc search.cc simd_job.cc
+  SOURCES encoder.cc job.cc mix_fit.cc mix_rounds.cc scalar_job.cc search.cc simd_job.cc
   DEPS assay_device assay_gguf
   PRIVATE_DEPS assay_decode assay_simd)
 # Lets the float conversions vectorize. No value depends on it.

@@ -10,6 +10,7 @@
 #include "kernels/decode.h"
 #include "kernels/encode/cuda_encoder.h"
 #include "kernels/encode/limits.h"
+#include "kernels/encode/mix_fit.h"
 
 namespace assay {
 namespace {
@@ -35,25 +36,6 @@ class CpuEncoder final : public Encoder {
   Backend backend_;
   std::unique_ptr<CacheLine[]> lines_;
 };
-
-// Brings them into the range where the search's sums can neither overflow nor vanish, and repeats
-// them as an EncodeJob needs.
-void PrepareImportances(std::span<const float> importances, float* out) {
-  uint32_t largest = 0;  // As bits, which vectorizes.
-  for (const float importance : importances) {
-    largest = std::max(largest, ToBits(std::abs(importance)));
-  }
-  int exponent = 0;
-  std::frexp(FromBits(largest), &exponent);
-  const double factor = std::ldexp(1.0, 20 - exponent);
-  const int64_t columns = std::ssize(importances);
-  for (int64_t i = 0; i < columns; ++i) {
-    out[i] = std::max(static_cast<float>(importances[i] * factor), 0x1p-20F);
-  }
-  for (int64_t i = 0; i < kLongestTile; i += columns) {
-    std::copy_n(out, std::min(columns, kLongestTile - i), out + columns + i);
-  }
-}
 
 // The back ends say only that some weight is bad. This finds the first.
 absl::Status DescribeBadWeight(const Slab& slab, const EncodeJob& job) {
@@ -98,6 +80,7 @@ absl::StatusOr<std::span<const std::byte>> Encoder::Encode(const Slab& slab, Ten
                    .count = slab.columns * slab.rows,
                    .weights = input_.data(),
                    .out = output_.data()};
+  if (IsMix(target)) job.search.mix = MixValuesOf(slab.codebooks);
   const size_t weight_bytes = RowBytes(slab.type, job.count);
   const size_t bytes = RowBytes(target, job.count);
   if (weight_bytes + (weighted ? ImportanceBytes(slab.columns) : 0) > input_.size() ||

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "gguf/mix_codebooks.h"
 #include "gguf/tensor_type.h"
 #include "kernels/device.h"
 #include "kernels/encode/effort.h"
@@ -25,6 +26,8 @@ struct Slab {
   int64_t first_row = 0;  // For messages.
   // How much an error in each column counts, if they differ. Finite and not negative.
   std::span<const float> importances;
+  // For types 105 and 106: what a MixFitter made of the matrix that holds these rows.
+  MixCodebooks codebooks;
 };
 
 // Encodes slabs on one device, with the same bytes on all. It owns the buffers, which a GPU needs

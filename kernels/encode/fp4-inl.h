@@ -21,12 +21,8 @@ class Fp4Search {
 
   ASSAY_LANES_FN bool Run(const TileInput& tile, const Search& search, Unpacked (&out)[kLanes]) {
     LoadWeights(tile, 0, kSize, weights_);
-    // As integers, magnitudes keep their order, and NaN is the largest.
-    Words peak = 0U;
-    ASSAY_UNROLL
-    for (const Floats& weight : weights_) peak = MaxSigned(peak, ToBits(Abs(weight)));
-    constexpr float kLargestWeight = LimitsOf<BlockMXFP4>().largest_weight;
-    if (!AllLess(FromBits(peak), FromBits(ToBits(kLargestWeight) + 1))) return false;
+    const Words peak = PeakBits(weights_);
+    if (!HoldsPeak<BlockMXFP4>(peak)) return false;
     if (tile.importances != nullptr) LoadImportances(tile, 0, kSize, importances_);
 
     // The first trial puts the peak between 4 and 8. It is exact for weights that are MXFP4

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "gguf/tensor_type.h"
 #include "kernels/encode/search.h"
@@ -27,6 +28,10 @@ struct EncodeJob {
   const float* importances = nullptr;
   int64_t columns = 0;
 };
+
+// Brings them into the range where the search's sums can neither overflow nor vanish, and repeats
+// them as an EncodeJob needs.
+void PrepareImportances(std::span<const float> importances, float* out);
 
 // Where a tile, a run of blocks that are encoded side by side, finds its input.
 struct TileInput {

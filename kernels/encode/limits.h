@@ -5,15 +5,20 @@
 
 #include "kernels/blocks/codebook_blocks.h"
 #include "kernels/blocks/form.h"
+#include "kernels/blocks/rocm_blocks.h"
 
 namespace assay {
 
 inline constexpr float kLargestHalf = 65504;
+inline constexpr float kLargestByteScale = 224;
 
 template <typename Block>
 concept GridBlock = requires {
   typename Block::Grid;
 };
+
+template <typename Block>
+concept ByteScaleBlock = Block::kForm.mixed || Block::kForm.d_unit == kByteScaleUnit;
 
 struct Limits {
   // The integers that a scale multiplies.
@@ -38,6 +43,15 @@ constexpr Limits LimitsOf() {
             .largest_weight = kLargestHalf * kForm.d_unit * 31 * kForm.codebook[0]};
   }
   if (Block::kType == TensorType::kMXFP4) return {.largest_weight = 6 * 0x1p125F};
+  // Codebooks may have any magnitude, but lucebox rounds decoded weights to float16.
+  if (kForm.mixed) return {.largest_weight = 0x1p15F};
+  if (ByteScaleBlock<Block>) {
+    const int highest =
+        kForm.codebook.empty() ? kLastLevel - kForm.zero : kForm.codebook[kLastLevel / 2];
+    // Only type 107 is lopsided.
+    const int lowest = kForm.level_bits == 2 ? -kForm.zero : -highest;
+    return {lowest, highest, 1, 1, kLargestByteScale * static_cast<float>(-lowest)};
+  }
 
   // Q8_0 leaves -128 unused, as ggml's encoder does, because other engines negate it in eight bits.
   Limits limits = {kForm.level_bits == 8 ? -127 : -kForm.zero, kLastLevel - kForm.zero};

@@ -8,6 +8,7 @@
 
 #include "kernels/encode/job.h"
 #include "kernels/encode/lanes-inl.h"
+#include "kernels/encode/limits.h"
 
 ASSAY_LANES_BEGIN
 
@@ -27,6 +28,21 @@ template <int kCount>
 ASSAY_LANES_FN void LoadImportances(const TileInput& tile, int offset, int stride,
                                     Floats (&out)[kCount]) {
   LoadLanes(reinterpret_cast<const BlockF32*>(tile.importances) + offset, stride, out);
+}
+
+// As integers, magnitudes keep their order, and NaN is the largest.
+template <int kCount>
+ASSAY_LANES_FN Words PeakBits(const Floats (&weights)[kCount]) {
+  Words peak = 0U;
+  ASSAY_UNROLL
+  for (const Floats& weight : weights) peak = MaxSigned(peak, ToBits(Abs(weight)));
+  return peak;
+}
+
+template <typename Block>
+ASSAY_LANES_FN bool HoldsPeak(Words peak) {
+  constexpr float kLargestWeight = LimitsOf<Block>().largest_weight;
+  return AllLess(FromBits(peak), FromBits(ToBits(kLargestWeight) + 1));
 }
 
 ASSAY_LANES_END

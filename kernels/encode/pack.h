@@ -46,6 +46,36 @@ ASSAY_PORTABLE void Pack(const UnpackedSuperBlock& in, BlockIQ4_XS& out) {
   out.low.Set(in.levels);
 }
 
+// Each step joins neighbouring fields of a word: bytes, then pairs, then halves.
+template <int kBits>
+ASSAY_PORTABLE void SetCodes(const uint8_t (&levels)[32], CodeRun<kBits>& out) {
+  for (int run = 0; run < 4; ++run) {
+    uint64_t word = 0;
+    memcpy(&word, &levels[8 * run], sizeof(word));
+    word = (word & 0x00ff00ff00ff00ff) | (word & 0xff00ff00ff00ff00) >> (8 - kBits);
+    word = (word & 0x0000ffff0000ffff) | (word & 0xffff0000ffff0000) >> (16 - 2 * kBits);
+    word = (word & 0x00000000ffffffff) | (word & 0xffffffff00000000) >> (32 - 4 * kBits);
+    memcpy(&out.bytes[kBits * run], &word, kBits);
+  }
+}
+
+template <ByteScaleBlock Block>
+ASSAY_PORTABLE void Pack(const UnpackedSmallBlock& in, Block& out) {
+  memcpy(out.scales, &in.d, sizeof(out.scales));
+  if constexpr (Block::kForm.level_bits == 8) {
+    for (int i = 0; i < 32; ++i) out.values[i] = static_cast<int8_t>(in.levels[i] - 128);
+  } else if constexpr (Block::kForm.level_bits == 6) {
+    uint8_t codes[32];
+    for (int i = 0; i < 32; ++i)
+      codes[i] = in.levels[i] < 32 ? 64 - in.levels[i] : in.levels[i] - 32;
+    SetCodes(codes, out.codes);
+  } else if constexpr (Block::kForm.level_bits == 4) {
+    out.low.Set(in.levels);
+  } else {
+    SetCodes(in.levels, out.codes);
+  }
+}
+
 // The index in the grid of each entry of a block. All the binary searches step together, so that
 // none waits for its own loads.
 template <typename Grid>

@@ -40,6 +40,14 @@ constexpr TypeSearches kSearches[] = {
     {kIQ2_XXS, 0.125F, {{3, 4, 2, 8},        {6, 4, 2.4F, 16},        {8, 4.2F, 2.8F, 32, 3}}},
     {kIQ2_XS,  0.125F, {{3, 3.8F, 2.7F, 8},  {6, 3.6F, 3, 16},        {8, 3.6F, 3.2F, 32, 3}}},
     {kIQ2_S,   0.125F, {{3, 3.6F, 2.7F, 8},  {6, 3.4F, 3, 16},        {8, 3.4F, 3.2F, 32, 3}}},
+    {kQ4_0_ROCM,      0, {{8, -1.5F, 8},     {12, -2.5F, 12},         {16, -0.5F, 16}}},
+    {kQ4_0_ROCM_FAST, 0, {{8, -0.5F, 8},     {12, -2.5F, 12},         {16, -0.5F, 16}}},
+    {kQ6_0_ROCM,      0, {{8, -2.5F, 8},     {12, -2.5F, 12},         {16, -2.5F, 16}}},
+    {kQ8_0_ROCM,      0, {{8, -3.5F, 8},     {12, -2.5F, 12},         {16, -2.5F, 16}}},
+    {kQ3_0_ROCM,      0, {{8, 1.5F, 8},      {12, 3.5F, 12},          {20, 3.5F, 20}}},
+    {kQ2_0_ROCM,      0, {{6, 6.5F, 15},     {12, 7, 24},             {24, 7.5F, 24}}},
+    {kQ3_1_MIX,       0, {{4, 1.5F, 4},      {8, 0.5F, 8},            {16, 0.5F, 16}}},
+    {kQ2_1_MIX,       0, {{4, 4, 8},         {8, 3.5F, 12},           {16, 4.5F, 16}}},
 };
 
 // With importances it pays to cut off a peak that does not matter, so the trials reach further.
@@ -57,6 +65,8 @@ constexpr TypeSearches kWeightedSearches[] = {
     {kQ6_K,    0.25F,  {{10, -3.1F, 8.2F},   {32, -3.4F, 9.7F, 8, 1}, {64, -3.6F, 15, 32, 3, 2}}},
     {kIQ4_NL,  0.125F, {{8, -3, 48},         {16, 2.6F, 62},          {48, -6.4F, 80}}},
     {kIQ4_XS,  0.125F, {{8, 2, 45},          {16, 0, 58, 8, 1},       {48, 0, 82, 32, 3, 2}}},
+    {kQ3_1_MIX,       0, {{6, 2, 12},        {12, 1.5F, 12},          {24, 3.5F, 24}}},
+    {kQ2_1_MIX,       0, {{4, 5.5F, 12},     {8, 7, 16},              {24, 5.5F, 24}}},
 };
 // clang-format on
 
@@ -86,6 +96,7 @@ double SecondsPerWeight(TensorType type, Effort effort, bool weighted) {
   EncodedBlocks::Visit(type, [&](auto tag) {
     using Block = typename decltype(tag)::Block;
     if (!Block::kForm.codebook.empty()) trials = (trials + 1) * (GridBlock<Block> ? 16 : 2);
+    if (Block::kForm.mixed) trials <<= Block::kForm.level_bits - 1;
   });
   return (6 + trials) * kSecondsPerTrial;
 }

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "kernels/encode/byte_scale-inl.h"
 #include "kernels/encode/fp4-inl.h"
 #include "kernels/encode/group-inl.h"
 #include "kernels/encode/pack.h"
@@ -47,8 +48,9 @@ class SmallBlockSearch {
 // False if Block cannot hold one of the weights.
 template <typename Block>
 ASSAY_LANES_FN bool EncodeTile(const TileInput& tile, const Search& search, Block* out) {
-  using SmallSearch =
-      std::conditional_t<Block::kType == TensorType::kMXFP4, Fp4Search, SmallBlockSearch<Block>>;
+  using SmallSearch = std::conditional_t<
+      Block::kType == TensorType::kMXFP4, Fp4Search,
+      std::conditional_t<ByteScaleBlock<Block>, ByteScaleSearch<Block>, SmallBlockSearch<Block>>>;
   using BlockSearch = std::conditional_t<Block::kForm.family == Family::kSuperBlock,
                                          SuperBlockSearch<Block>, SmallSearch>;
   BlockSearch block_search;

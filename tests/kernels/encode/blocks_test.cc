@@ -53,8 +53,8 @@ Block Repacked(const Block& block) {
 
 TEST(Blocks, PackUndoesTheAccessorsForAnyBytes) {
   Random random(1);
-  for (const TensorType type : EncodedBlocks::kTypes) {
-    EncodedBlocks::Visit(type, [&](auto tag) {
+  for (const TensorType type : EncodedGgmlBlocks::kTypes) {
+    EncodedGgmlBlocks::Visit(type, [&](auto tag) {
       using Block = typename decltype(tag)::Block;
       if constexpr (Block::kForm.family != Family::kFloat) {
         for (int trial = 0; trial < 100; ++trial) {
@@ -74,7 +74,7 @@ TEST(Blocks, DecodeAsGgmlDoes) {
                        GgufReader::Open(SharedPath("vectors/ggml-types/quantized.gguf")));
   ASSERT_OK_AND_ASSIGN(const auto reference,
                        GgufReader::Open(SharedPath("vectors/ggml-types/dequantized.gguf")));
-  for (const TensorType type : EncodedBlocks::kTypes) {
+  for (const TensorType type : EncodedGgmlBlocks::kTypes) {
     const std::string name = TypeName(type);
     ASSERT_OK_AND_ASSIGN(const auto blocks, quantized->TensorBytes(*quantized->FindTensor(name)));
     ASSERT_OK_AND_ASSIGN(const auto floats, reference->TensorBytes(*reference->FindTensor(name)));

@@ -24,7 +24,10 @@ class EncodeOnDevice : public BackendTest {
     SCOPED_TRACE(absl::StrCat(TypeName(encoding.source), " to ", TypeName(encoding.target),
                               ", effort ", static_cast<int>(encoding.effort)));
     ASSERT_OK_AND_ASSIGN(const Bytes actual, OnDevice(weights, encoding));
+    ASSERT_OK_AND_ASSIGN(encoding.device, OpenDevice(GetParam().device));
+    const MixCodebooks codebooks = FitCodebooks(weights, encoding);
     encoding.device = {Device::Kind::kScalar};
+    EXPECT_EQ(codebooks, FitCodebooks(weights, encoding));
     ASSERT_OK_AND_ASSIGN(const Bytes expected, EncodeWeights(weights, encoding));
     EXPECT_TRUE(actual == expected);
   }
@@ -44,8 +47,9 @@ TEST_P(EncodeOnDevice, MatchesScalarForEverySourceTargetAndEffort) {
 }
 
 TEST_P(EncodeOnDevice, MatchesScalarOnAwkwardRowsOfEveryMagnitude) {
-  for (const TensorType target : QuantizedTypes()) {
-    for (const int exponent : {-148, -130, -100, -64, -50, -26, -21, -17, -12, 0, 15}) {
+  for (const TensorType target : AllQuantizedTypes()) {
+    for (const int exponent : {-148, -130, -100, -64, -50, -26, -21, -17, -12, 0, 7, 15}) {
+      if (std::ldexp(1.0F, exponent) > LargestWeight(target)) continue;
       ExpectScalarBytes(AwkwardRows(exponent), {target});
     }
     ExpectScalarBytes(AwkwardRows(-18), {target, Effort::kFast, kF16});
@@ -55,7 +59,7 @@ TEST_P(EncodeOnDevice, MatchesScalarOnAwkwardRowsOfEveryMagnitude) {
 
 TEST_P(EncodeOnDevice, MatchesScalarWithImportances) {
   Random random(2);
-  for (const TensorType target : QuantizedTypes()) {
+  for (const TensorType target : AllQuantizedTypes()) {
     Encoding encoding = {target, Effort::kBalanced, kBF16, int64_t{FormOf(target).block_size} * 3};
     for (int i = 0; i < encoding.columns; ++i) {
       encoding.importances.push_back(std::ldexp(1.0F, static_cast<int>(random.Int(-30, 30))));
@@ -63,7 +67,7 @@ TEST_P(EncodeOnDevice, MatchesScalarWithImportances) {
     ExpectScalarBytes(random.Normals(encoding.columns * 13), encoding);
     encoding.columns = 256;
     encoding.importances.resize(encoding.columns, 0x1p20F);
-    ExpectScalarBytes(AwkwardRows(15), encoding);
+    ExpectScalarBytes(AwkwardRows(LargestWeight(target) < 0x1p15F ? 7 : 15), encoding);
   }
 }
 
@@ -83,7 +87,7 @@ TEST_P(EncodeOnDevice, NamesTheFirstWeightThatIsNotFinite) {
 }
 
 TEST_P(EncodeOnDevice, RefusesWeightsJustPastTheTypesRange) {
-  for (const TensorType target : QuantizedTypes()) {
+  for (const TensorType target : AllQuantizedTypes()) {
     const float largest = LargestWeight(target);
     for (const float sign : {1.0F, -1.0F}) {
       std::vector<float> weights(256, 0.5F);

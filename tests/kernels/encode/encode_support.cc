@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "kernels/decode.h"
 #include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/limits.h"
+#include "kernels/encode/mix_fit.h"
 #include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
@@ -19,6 +21,16 @@ void StoreWeights(std::span<const float> weights, TensorType type, std::byte* ou
   });
 }
 
+MixCodebooks FitCodebooks(std::span<const float> weights, const Encoding& encoding) {
+  if (!IsMix(encoding.target)) return {};
+  Bytes stored(RowBytes(encoding.source, std::ssize(weights)));
+  StoreWeights(weights, encoding.source, stored.data());
+  MixFitter fitter(encoding.target, encoding.effort, encoding.columns,
+                   std::ssize(weights) / encoding.columns);
+  fitter.Observe(encoding.source, stored);
+  return fitter.Fit(encoding.importances, encoding.device);
+}
+
 absl::StatusOr<Bytes> EncodeWeights(std::span<const float> weights, const Encoding& encoding) {
   const int64_t count = std::ssize(weights);
   ASSAY_ASSIGN_OR_RETURN(
@@ -27,8 +39,9 @@ absl::StatusOr<Bytes> EncodeWeights(std::span<const float> weights, const Encodi
                       RowBytes(encoding.source, count) + ImportanceBytes(encoding.columns),
                       RowBytes(encoding.target, count)));
   StoreWeights(weights, encoding.source, encoder->input().data());
-  const Slab slab = {encoding.source, encoding.columns, count / encoding.columns, 0,
-                     encoding.importances};
+  const Slab slab = {encoding.source,          encoding.columns,
+                     count / encoding.columns, 0,
+                     encoding.importances,     FitCodebooks(weights, encoding)};
   ASSAY_ASSIGN_OR_RETURN(const auto bytes, encoder->Encode(slab, encoding.target, encoding.effort));
   return Bytes(bytes.begin(), bytes.end());
 }
@@ -37,7 +50,12 @@ std::vector<float> RoundTrip(std::span<const float> weights, const Encoding& enc
   std::vector<float> decoded(weights.size());
   const absl::StatusOr<Bytes> bytes = EncodeWeights(weights, encoding);
   EXPECT_OK(bytes);
-  if (bytes.ok()) Decode(encoding.target, bytes->data(), decoded);
+  if (!bytes.ok()) return decoded;
+  if (IsMix(encoding.target)) {
+    Decode(encoding.target, FitCodebooks(weights, encoding), bytes->data(), decoded);
+  } else {
+    Decode(encoding.target, bytes->data(), decoded);
+  }
   return decoded;
 }
 
@@ -53,11 +71,17 @@ double RelativeError(std::span<const float> weights, std::span<const float> deco
   return energy == 0 ? error : std::sqrt(error / energy);
 }
 
-std::vector<TensorType> QuantizedTypes() {
+std::vector<TensorType> AllQuantizedTypes() {
   std::vector<TensorType> types;
   for (const TensorType type : EncodedBlocks::kTypes) {
     if (FormOf(type).family != Family::kFloat) types.push_back(type);
   }
+  return types;
+}
+
+std::vector<TensorType> QuantizedTypes() {
+  std::vector<TensorType> types = AllQuantizedTypes();
+  std::erase_if(types, [](TensorType type) { return !EncodedGgmlBlocks::Has(type); });
   return types;
 }
 
@@ -72,6 +96,26 @@ bool HasGrid(TensorType type) {
   bool has = false;
   EncodedBlocks::Visit(type, [&](auto tag) { has = GridBlock<typename decltype(tag)::Block>; });
   return has;
+}
+
+std::vector<float> LuceboxExpert(bool heavy_tails) {
+  SplitMix random(1);
+  const auto uniform = [&] { return (static_cast<double>(random.Next() >> 11) + 0.5) * 0x1p-53; };
+  const auto normal = [&] {
+    const double radius = std::sqrt(-2 * std::log(uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  };
+  std::vector<float> weights(512 * 4096);
+  for (float& weight : weights) {
+    double value = normal();
+    if (heavy_tails) {
+      double squares = 0;
+      for (int i = 0; i < 5; ++i) squares += std::pow(normal(), 2);
+      value = value / std::sqrt(squares / 5) * std::sqrt(0.6);
+    }
+    weight = static_cast<float>(value * 0.02);
+  }
+  return weights;
 }
 
 std::vector<float> AwkwardRows(int exponent) {

@@ -25,6 +25,8 @@ struct Encoding {
 // Rounds to a float type.
 void StoreWeights(std::span<const float> weights, TensorType type, std::byte* out);
 
+// These two take all the weights as one matrix. A type without codebooks gets blank ones.
+MixCodebooks FitCodebooks(std::span<const float> weights, const Encoding& encoding);
 absl::StatusOr<Bytes> EncodeWeights(std::span<const float> weights, const Encoding& encoding);
 
 // Encodes and decodes. An error fails the test.
@@ -34,10 +36,15 @@ std::vector<float> RoundTrip(std::span<const float> weights, const Encoding& enc
 double RelativeError(std::span<const float> weights, std::span<const float> decoded,
                      std::span<const float> importances = {});
 
-std::vector<TensorType> QuantizedTypes();
+std::vector<TensorType> QuantizedTypes();     // ggml's.
+std::vector<TensorType> AllQuantizedTypes();  // And lucebox's.
 
 float LargestWeight(TensorType type);
 bool HasGrid(TensorType type);
+
+// The 512 x 4096 weights of deviation 0.02 on which lucebox's encoder was measured: Gaussian, or
+// Student-t with five degrees of freedom.
+std::vector<float> LuceboxExpert(bool heavy_tails);
 
 // Rows of 256 that are zero, constant, one-signed, sparse and so on, with peaks of 2^exponent.
 std::vector<float> AwkwardRows(int exponent);
