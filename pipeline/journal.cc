@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 #include "absl/strings/strip.h"
@@ -45,9 +46,17 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const std::string& output
 
 std::string Journal::DataPath() const { return absl::StrCat(folder_, "/", kDataName); }
 
-absl::Status Journal::Record(int64_t segment, uint64_t receipt) {
+MixCodebooks Journal::ClaimedCodebooks(int64_t segment) const {
+  MixCodebooks codebooks;
+  std::memcpy(codebooks.levels, claims_[segment].levels, sizeof(codebooks.levels));
+  return codebooks;
+}
+
+absl::Status Journal::Record(int64_t segment, uint64_t receipt, const MixCodebooks& codebooks) {
   has_work_ = true;
-  return file_.WriteAt(segment * int64_t{sizeof(receipt)}, std::as_bytes(std::span(&receipt, 1)));
+  Entry entry = {receipt};
+  std::memcpy(entry.levels, codebooks.levels, sizeof(entry.levels));
+  return file_.WriteAt(segment * int64_t{sizeof(entry)}, std::as_bytes(std::span(&entry, 1)));
 }
 
 void Journal::Discard() const {

@@ -1,5 +1,5 @@
 // The folder in which a run that can be resumed keeps its work: the output's files without their
-// headers, and a journal with each finished segment's receipt at a fixed place.
+// headers, and a journal with each finished segment's receipt and codebooks at a fixed place.
 //
 // Nothing in it is trusted or synced. A segment counts only if its bytes and the source's still
 // give the receipt, so a torn write or another run's work is simply done again.
@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/output_file.h"
+#include "gguf/mix_codebooks.h"
 
 namespace assay {
 
@@ -29,10 +30,11 @@ class Journal {
   std::string DataPath() const;
 
   // What earlier runs recorded, or zero.
-  uint64_t Claim(int64_t segment) const { return claims_[segment]; }
+  uint64_t Claim(int64_t segment) const { return claims_[segment].receipt; }
+  MixCodebooks ClaimedCodebooks(int64_t segment) const;
 
   // Thread-safe.
-  absl::Status Record(int64_t segment, uint64_t receipt);
+  absl::Status Record(int64_t segment, uint64_t receipt, const MixCodebooks& codebooks);
 
   bool HasWork() const { return has_work_; }
 
@@ -40,11 +42,16 @@ class Journal {
   void Discard() const;
 
  private:
+  struct Entry {
+    uint64_t receipt;
+    decltype(MixCodebooks::levels) levels;  // Fitted codebooks have only one mode.
+  };
+
   Journal(std::string folder, OutputFile file);
 
   std::string folder_;
   OutputFile file_;
-  std::vector<uint64_t> claims_;
+  std::vector<Entry> claims_;
   std::atomic<bool> has_work_ = false;
 };
 

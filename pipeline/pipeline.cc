@@ -49,7 +49,8 @@ absl::StatusOr<Device> OpenDeviceForPlan(absl::string_view request, const ModelS
   for (const PlannedTensor& tensor : plan.tensors) {
     if (!IsSearched(source, tensor)) continue;
     seconds += static_cast<double>(source.tensors()[tensor.source].elements()) *
-               SecondsPerWeight(tensor.type, options.effort, !tensor.importances.empty());
+               SecondsPerWeight(tensor.type, options.effort,
+                                !tensor.importances.empty() || tensor.importances_from_weights);
   }
   const bool brief = seconds / std::min(ThreadCount(options), UsableCores()) < kSecondsToStartCuda;
   return OpenDevice(brief && absl::EqualsIgnoreCase(request, "auto") ? "cpu" : request);

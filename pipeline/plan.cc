@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "gguf/mix_tensors.h"
 #include "gguf/reader.h"
-#include "kernels/blocks/block_types.h"
+#include "kernels/decode.h"
 #include "kernels/encode/encoder.h"
 
 namespace assay {
@@ -26,7 +27,7 @@ absl::Status CheckConversion(const ModelSource& source, const PlannedTensor& ten
   if (from.type == to) {
     return FindType(to) != nullptr ? absl::OkStatus() : CheckOpaqueCopy(source, tensor.source);
   }
-  if (!CanDecode(from.type)) return InvalidInput("%s cannot be decoded", TypeName(from.type));
+  if (!CanDecode(from)) return InvalidInput("%s cannot be decoded", TypeName(from.type));
   if (!CanEncode(to)) return InvalidInput("%s cannot be encoded", TypeName(to));
   const int block_size = FindType(to)->block_size;
   if (from.columns() % block_size != 0) {
@@ -70,8 +71,17 @@ bool IsSearched(const ModelSource& source, const PlannedTensor& tensor) {
   return from.type != tensor.type && from.elements() > 0 && FindType(tensor.type)->block_size > 1;
 }
 
+bool IsStudied(const ModelSource& source, const PlannedTensor& tensor) {
+  return IsSearched(source, tensor) && (IsMix(tensor.type) || tensor.importances_from_weights);
+}
+
 TensorInfo PlannedInfo(const ModelSource& source, const PlannedTensor& tensor) {
   TensorInfo info = source.tensors()[tensor.source];
+  if (info.type != tensor.type) {
+    // An absurd count is left for the writer to refuse.
+    const bool fitted = IsMix(tensor.type) && FitsExpertTable(1, 1, CountCodebooks(info));
+    info.codebooks.assign(fitted ? CountCodebooks(info) : 0, {});
+  }
   info.type = tensor.type;
   if (!tensor.name.empty()) info.name = tensor.name;
   return info;

@@ -19,6 +19,8 @@ struct PlannedTensor {
   // the ratios within a row matter. Empty for equally.
   std::vector<float> importances;
   std::string name;  // Empty to keep the source's.
+  // A column's importance is then the sum of its squared weights, within each expert.
+  bool importances_from_weights = false;
 };
 
 // All that an output will hold, apart from its receipts.
@@ -39,7 +41,10 @@ absl::Status CheckPlan(const ModelSource& source, const Plan& plan);
 // Whether its bytes come from a search for scales. All others cost no more to make than to copy.
 bool IsSearched(const ModelSource& source, const PlannedTensor& tensor);
 
-// The tensor as the output will hold it.
+// Whether each of its matrices has to be seen whole before any row can be encoded.
+bool IsStudied(const ModelSource& source, const PlannedTensor& tensor);
+
+// The tensor as the output will hold it. Codebooks that are yet to be fitted are blank.
 TensorInfo PlannedInfo(const ModelSource& source, const PlannedTensor& tensor);
 std::vector<TensorInfo> PlannedInfos(const ModelSource& source, const Plan& plan);
 

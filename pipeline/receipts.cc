@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "kernels/arithmetic/version.h"
 #include "kernels/encode/encoder.h"
+#include "kernels/encode/mix_fit.h"
 
 namespace assay {
 namespace {
@@ -23,6 +24,11 @@ template <typename Range>
 uint64_t Hash(const Range& values) {
   const auto bytes = std::as_bytes(std::span(values));
   return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+uint64_t Hash(const MixCodebooks& codebooks) {
+  return XXH3_64bits_withSeed(codebooks.levels, sizeof(codebooks.levels),
+                              static_cast<uint64_t>(codebooks.mode));
 }
 
 // What the encoder makes of fixed weights, with and without importances. This tells two encoders
@@ -49,8 +55,13 @@ absl::StatusOr<uint64_t> ProbeEncoder(TensorType type, Effort effort) {
   std::array<uint64_t, 2> hashes{};
   for (uint64_t& hash : hashes) {
     std::memcpy(encoder->input().data(), weights.data(), bytes);
+    if (IsMix(type)) {
+      MixFitter fitter(type, effort, kColumns, kRows);
+      fitter.Observe(slab.type, encoder->input().first(bytes));
+      slab.codebooks = fitter.Fit(slab.importances, Device());
+    }
     ASSAY_ASSIGN_OR_RETURN(const auto encoded, encoder->Encode(slab, type, effort));
-    hash = Hash(encoded);
+    hash = Hash(encoded) + (IsMix(type) ? Hash(slab.codebooks) : 0);
     slab.importances = importances;
   }
   return Hash(hashes);
@@ -88,21 +99,30 @@ absl::StatusOr<ReceiptMaker> ReceiptMaker::Create(const ModelSource& source, con
       ASSAY_ASSIGN_OR_RETURN(probes[tensor.type], ProbeEncoder(tensor.type, effort));
     }
     const TensorInfo& from = source.tensors()[tensor.source];
-    maker.settings_.push_back(Hash(std::array<uint64_t, 7>{
-        kArithmeticVersion, IsSearched(source, tensor) ? probes[tensor.type] : 0,
-        static_cast<uint64_t>(effort), static_cast<uint64_t>(from.type),
-        static_cast<uint64_t>(tensor.type), Hash(from.shape), Hash(tensor.importances)}));
+    std::vector<uint64_t> settings = {kArithmeticVersion,
+                                      IsSearched(source, tensor) ? probes[tensor.type] : 0,
+                                      static_cast<uint64_t>(effort),
+                                      static_cast<uint64_t>(from.type),
+                                      static_cast<uint64_t>(tensor.type),
+                                      Hash(from.shape),
+                                      Hash(tensor.importances)};
+    if (tensor.importances_from_weights) settings.push_back(1);
+    for (const MixCodebooks& codebooks : from.codebooks) settings.push_back(Hash(codebooks));
+    maker.settings_.push_back(Hash(settings));
   }
   return maker;
 }
 
 uint64_t ReceiptMaker::ReceiptOf(const Slabs::Rows& rows, std::span<const std::byte> source,
-                                 std::span<const std::byte> encoded) const {
+                                 std::span<const std::byte> encoded,
+                                 const MixCodebooks& codebooks) const {
+  const uint64_t settings =
+      settings_[rows.tensor] + (codebooks == MixCodebooks() ? 0 : Hash(codebooks));
   const size_t source_bytes = source.size() / rows.count;
   const size_t encoded_bytes = encoded.size() / rows.count;
   uint64_t sum = 0;
   for (int64_t row = 0; row < rows.count; ++row) {
-    sum += Hash(std::array{settings_[rows.tensor], static_cast<uint64_t>(rows.first + row),
+    sum += Hash(std::array{settings, static_cast<uint64_t>(rows.first + row),
                            Hash(source.subspan(row * source_bytes, source_bytes)),
                            Hash(encoded.subspan(row * encoded_bytes, encoded_bytes))});
   }

@@ -35,8 +35,9 @@ class ReceiptMaker {
   static absl::StatusOr<ReceiptMaker> Create(const ModelSource& source, const Plan& plan,
                                              Effort effort);
 
+  // `codebooks` are those of the encoded rows, and blank for a type without any.
   uint64_t ReceiptOf(const Slabs::Rows& rows, std::span<const std::byte> source,
-                     std::span<const std::byte> encoded) const;
+                     std::span<const std::byte> encoded, const MixCodebooks& codebooks) const;
 
  private:
   std::vector<uint64_t> settings_;  // For each tensor, a hash of all but its rows.

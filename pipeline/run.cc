@@ -46,6 +46,7 @@ absl::StatusOr<std::vector<uint64_t>> PlanRun::Execute() {
   std::vector<uint64_t> receipts;
   for (size_t i = 0; i < infos_.size(); ++i) {
     if (!IsSearched(source_, plan_.tensors[i])) continue;
+    if (IsMix(infos_[i].type)) ASSAY_RETURN_IF_ERROR(writer_.SetCodebooks(i, infos_[i].codebooks));
     uint64_t& sum = receipts.emplace_back();
     for (const Segment& segment : Of(i, segments_)) sum += segment.receipt;
   }
@@ -63,8 +64,8 @@ absl::StatusOr<std::vector<uint64_t>> PlanRun::Audit(Chooser chosen, Reader read
     const std::span<std::byte> from = room.first(source_bytes);
     const std::span<std::byte> encoded = room.subspan(source_bytes);
     ASSAY_RETURN_IF_ERROR(source_.ReadRows(planned.source, rows.first, from));
-    ASSAY_RETURN_IF_ERROR(read(rows, encoded));
-    std::atomic_ref(sums[rows.segment]) += receipts_.ReceiptOf(rows, from, encoded);
+    ASSAY_ASSIGN_OR_RETURN(const MixCodebooks codebooks, read(rows, encoded));
+    std::atomic_ref(sums[rows.segment]) += receipts_.ReceiptOf(rows, from, encoded, codebooks);
     return absl::OkStatus();
   }));
   return sums;
@@ -72,14 +73,17 @@ absl::StatusOr<std::vector<uint64_t>> PlanRun::Audit(Chooser chosen, Reader read
 
 absl::Status PlanRun::Resume() {
   const auto claimed = [&](const Slabs::Rows& rows) { return journal_->Claim(rows.segment) != 0; };
-  const auto read = [&](const Slabs::Rows& rows, std::span<std::byte> out) {
-    return writer_.ReadLeftover(rows.tensor, OutputOffset(rows), out);
+  const auto read = [&](const Slabs::Rows& rows,
+                        std::span<std::byte> out) -> absl::StatusOr<MixCodebooks> {
+    ASSAY_RETURN_IF_ERROR(writer_.ReadLeftover(rows.tensor, OutputOffset(rows), out));
+    return journal_->ClaimedCodebooks(rows.segment);
   };
   ASSAY_ASSIGN_OR_RETURN(const std::vector<uint64_t> found, Audit(claimed, read));
   for (int64_t i = 0; i < slabs_.size(); ++i) {
     const Slabs::Rows rows = slabs_[i];
     if (!claimed(rows) || found[rows.segment] != journal_->Claim(rows.segment)) continue;
     ASSAY_RETURN_IF_ERROR(writer_.KeepLeftover(rows.tensor, OutputOffset(rows), OutputBytes(rows)));
+    KeepCodebooks(rows, journal_->ClaimedCodebooks(rows.segment));
     segments_[rows.segment].receipt = found[rows.segment];
     segments_[rows.segment].written = true;
     resumed_weights_ += rows.count * infos_[rows.tensor].columns();
@@ -103,8 +107,12 @@ absl::Status PlanRun::Reuse(const GgufReader& earlier) {
     }
   }
   const auto has_twin = [&](const Slabs::Rows& rows) { return twins[rows.tensor].has_value(); };
-  const auto read = [&](const Slabs::Rows& rows, std::span<std::byte> out) {
-    return earlier.ReadRows(*twins[rows.tensor], rows.first, out);
+  const auto read = [&](const Slabs::Rows& rows,
+                        std::span<std::byte> out) -> absl::StatusOr<MixCodebooks> {
+    const size_t twin = *twins[rows.tensor];
+    ASSAY_RETURN_IF_ERROR(earlier.ReadRows(twin, rows.first, out));
+    const std::vector<MixCodebooks>& codebooks = earlier.tensors()[twin].codebooks;
+    return codebooks.empty() ? MixCodebooks() : codebooks[rows.matrix];
   };
   ASSAY_ASSIGN_OR_RETURN(std::vector<uint64_t> found, Audit(has_twin, read));
   const std::vector<uint64_t> issued = ReadReceipts(earlier.metadata());
@@ -118,11 +126,11 @@ absl::Status PlanRun::Reuse(const GgufReader& earlier) {
   ASSAY_RETURN_IF_ERROR(loop_.Run("reusing", [&](const Slabs::Rows& rows, int thread) {
     if (!has_twin(rows) || segments_[rows.segment].written) return absl::OkStatus();
     const std::span<std::byte> bytes = Room(buffers[thread], OutputBytes(rows));
-    ASSAY_RETURN_IF_ERROR(read(rows, bytes));
+    ASSAY_ASSIGN_OR_RETURN(const MixCodebooks codebooks, read(rows, bytes));
     ASSAY_RETURN_IF_ERROR(writer_.WriteRows(rows.tensor, rows.first, bytes));
     reused_weights_ += rows.count * infos_[rows.tensor].columns();
     // The first slab to come takes the whole segment's receipt.
-    return Tally(rows, std::atomic_ref(found[rows.segment]).exchange(0));
+    return Tally(rows, std::atomic_ref(found[rows.segment]).exchange(0), codebooks);
   }));
   for (Segment& segment : segments_) segment.written = segment.written || segment.rows > 0;
   return absl::OkStatus();
@@ -138,9 +146,10 @@ absl::Status PlanRun::Encode() {
     const PlannedTensor& planned = plan_.tensors[rows.tensor];
     const absl::StatusOr<Worker::Product> product = workers[thread].Produce(planned, rows);
     ASSAY_RETURN_IF_ERROR(InTensor(source_.tensors()[planned.source], product.status()));
-    ASSAY_RETURN_IF_ERROR(writer_.WriteRows(rows.tensor, rows.first, product->output));
+    const auto& [from, encoded, codebooks] = *product;
+    ASSAY_RETURN_IF_ERROR(writer_.WriteRows(rows.tensor, rows.first, encoded));
     if (!IsSearched(source_, planned)) return absl::OkStatus();
-    return Tally(rows, receipts_.ReceiptOf(rows, product->source, product->output));
+    return Tally(rows, receipts_.ReceiptOf(rows, from, encoded, codebooks), codebooks);
   });
 }
 
@@ -153,12 +162,19 @@ absl::Status PlanRun::CopyOpaqueTensors() {
   return absl::OkStatus();
 }
 
-absl::Status PlanRun::Tally(const Slabs::Rows& rows, uint64_t receipt) {
+absl::Status PlanRun::Tally(const Slabs::Rows& rows, uint64_t receipt,
+                            const MixCodebooks& codebooks) {
+  KeepCodebooks(rows, codebooks);
   Segment& segment = segments_[rows.segment];
   segment.receipt += receipt;
   const bool complete = (segment.rows += rows.count) == rows.segment_rows;
   if (!complete || journal_ == nullptr) return absl::OkStatus();
-  return journal_->Record(rows.segment, segment.receipt);
+  return journal_->Record(rows.segment, segment.receipt, codebooks);
+}
+
+void PlanRun::KeepCodebooks(const Slabs::Rows& rows, const MixCodebooks& codebooks) {
+  TensorInfo& info = infos_[rows.tensor];
+  if (IsMix(info.type)) info.codebooks[rows.matrix] = codebooks;
 }
 
 int64_t PlanRun::OutputOffset(const Slabs::Rows& rows) const {

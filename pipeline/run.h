@@ -36,7 +36,9 @@ class PlanRun {
   };
 
   using Chooser = absl::FunctionRef<bool(const Slabs::Rows& rows)>;
-  using Reader = absl::FunctionRef<absl::Status(const Slabs::Rows& rows, std::span<std::byte> out)>;
+  // Gives the bytes that some earlier work made of the rows, and their codebooks.
+  using Reader = absl::FunctionRef<absl::StatusOr<MixCodebooks>(const Slabs::Rows& rows,
+                                                                std::span<std::byte> out)>;
 
   // For each segment of the chosen slabs, the receipt that the bytes from `read` would have.
   absl::StatusOr<std::vector<uint64_t>> Audit(Chooser chosen, Reader read);
@@ -47,7 +49,8 @@ class PlanRun {
   absl::Status CopyOpaqueTensors();
 
   // Notes that these rows are written, and journals a segment that they complete.
-  absl::Status Tally(const Slabs::Rows& rows, uint64_t receipt);
+  absl::Status Tally(const Slabs::Rows& rows, uint64_t receipt, const MixCodebooks& codebooks);
+  void KeepCodebooks(const Slabs::Rows& rows, const MixCodebooks& codebooks);
 
   // Within their tensor.
   int64_t OutputOffset(const Slabs::Rows& rows) const;
@@ -68,7 +71,7 @@ class PlanRun {
   GgufWriter& writer_;
   Journal* journal_;
 
-  const std::vector<TensorInfo> infos_;  // As planned.
+  std::vector<TensorInfo> infos_;  // As planned, with the codebooks so far.
   SlabLoop loop_;
   std::vector<Segment> segments_;
   std::atomic<int64_t> resumed_weights_ = 0, reused_weights_ = 0;

@@ -14,7 +14,7 @@ absl::Status SlabLoop::Run(const char* activity, Task task) {
   std::mutex mutex;
   std::atomic<int64_t> failed = INT64_MAX;
   absl::Status error;
-  pool_.ParallelFor(slabs_.size(), [&](int64_t index, int thread) {
+  const auto run = [&](int64_t index, int thread) {
     if (failed < index) return;
     const absl::Status status = task(slabs_[index], thread);
     if (progress) progress->Advance(1);
@@ -23,6 +23,16 @@ absl::Status SlabLoop::Run(const char* activity, Task task) {
     if (failed < index) return;
     failed = index;
     error = status;
+  };
+  const auto follows = [&](int64_t index) {
+    if (index == slabs_.size()) return false;
+    const Slabs::Rows rows = slabs_[index];
+    return rows.studied && !rows.StartsSegment();
+  };
+  pool_.ParallelFor(slabs_.size(), [&](int64_t index, int thread) {
+    if (follows(index)) return;
+    run(index, thread);
+    while (follows(++index)) run(index, thread);
   });
   return error;
 }

@@ -17,6 +17,7 @@ class SlabLoop {
       : slabs_(slabs), show_progress_(show_progress), pool_(slabs.threads()) {}
 
   // Gives the error of the earliest slab, so that the message does not depend on the threads.
+  // The slabs of a studied matrix go to one thread, in order.
   absl::Status Run(const char* activity, Task task);
 
  private:

@@ -16,7 +16,7 @@ constexpr int64_t kRowsPerTile = 16;
 // Below this, the cost of a slab is its system calls, and fewer threads serve better.
 constexpr int64_t kSmallestSlab = 1 << 12;
 
-// An interruption loses about this much work, and the journal has 8 bytes for it.
+// An interruption loses about this much work, and the journal has one entry for it.
 constexpr int64_t kSegmentWeights = 1 << 24;
 
 int64_t RowsOf(int64_t weights, const TensorInfo& tensor) {
@@ -42,11 +42,15 @@ Slabs::Slabs(const ModelSource& source, const Plan& plan, int64_t weights) {
   for (const PlannedTensor& planned : plan.tensors) {
     const TensorInfo& from = source.tensors()[planned.source];
     const bool has_rows = from.elements() > 0 && FindType(from.type) != nullptr;
+    const bool studied = IsStudied(source, planned);
     const int64_t matrices =
-        std::ssize(planned.importances) > from.columns() ? MatrixCount(from) : 1;
-    Tensor tensor = {.matrix_rows = has_rows ? from.rows() / matrices : 0,
-                     .segment_rows = RowsOf(kSegmentWeights, from),
-                     .slab_rows = RowsOf(weights, from)};
+        studied || std::ssize(planned.importances) > from.columns() ? MatrixCount(from) : 1;
+    const int64_t matrix_rows = has_rows ? from.rows() / matrices : 0;
+    Tensor tensor = {.matrix_rows = matrix_rows,
+                     .segment_rows = studied ? matrix_rows : RowsOf(kSegmentWeights, from),
+                     .slab_rows = RowsOf(weights, from),
+                     .studied = studied};
+    if (studied) largest_study_ = std::max(largest_study_, matrix_rows * from.row_bytes());
     tensor.end = size() + matrices * tensor.SlabsPerMatrix();
     tensor.segments_end = FirstSegment(tensors_.size()) + matrices * tensor.SegmentsPerMatrix();
     tensors_.push_back(tensor);
@@ -59,8 +63,9 @@ void Slabs::GrowBuffers(const TensorInfo& from, const PlannedTensor& planned, in
   const Route route = RouteOf(from.type, planned.type);
   if (route != Route::kEncode) buffers_.stored = std::max(buffers_.stored, bytes(from.type));
   if (route == Route::kCopy) return;
+  const bool weighted = !planned.importances.empty() || planned.importances_from_weights;
   const int64_t input = bytes(route == Route::kEncode ? from.type : TensorType::kF32) +
-                        (planned.importances.empty() ? 0 : ImportanceBytes(from.columns()));
+                        (weighted ? ImportanceBytes(from.columns()) : 0);
   buffers_.input = std::max(buffers_.input, input);
   buffers_.output = std::max(buffers_.output, bytes(planned.type));
 }
@@ -78,6 +83,7 @@ absl::StatusOr<Slabs> Slabs::Cut(const ModelSource& source, const Plan& plan, in
                         FormatSize(each), FormatSize(max_memory));
   }
   slabs.threads_ = static_cast<int>(std::min<int64_t>(threads, max_memory / each));
+  slabs.buffers_.held = std::min(slabs.largest_study_, max_memory / slabs.threads_ - each);
   return slabs;
 }
 
@@ -97,7 +103,8 @@ Slabs::Rows Slabs::operator[](int64_t index) const {
           .count = std::min(tensor->slab_rows, segment_rows - skipped),
           .matrix = matrix,
           .segment = FirstSegment(position) + matrix * tensor->SegmentsPerMatrix() + segment,
-          .segment_rows = segment_rows};
+          .segment_rows = segment_rows,
+          .studied = tensor->studied};
 }
 
 }  // namespace assay

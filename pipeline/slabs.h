@@ -1,7 +1,8 @@
 // Cuts a plan into slabs of whole rows, and fits their buffers into a memory limit.
 //
 // The plan alone cuts each tensor into segments, which are the units of finished work. Slabs cut
-// those further, to suit the device and the memory. Neither spans two rows of importances.
+// those further, to suit the device and the memory. Neither spans two rows of importances. A
+// matrix that IsStudied() is one segment, since all its rows decide the bytes of each.
 #pragma once
 
 #include <cstddef>
@@ -27,8 +28,10 @@ struct SlabBuffers {
   int64_t stored = 0;  // Rows to copy or decode.
   int64_t input = 0;   // The encoder's two.
   int64_t output = 0;
+  // Spares a studied matrix a second read. It takes only memory that the others leave.
+  int64_t held = 0;
 
-  int64_t total() const { return stored + input + output; }
+  int64_t total() const { return stored + input + output + held; }
 };
 
 class Slabs {
@@ -36,8 +39,12 @@ class Slabs {
   struct Rows {
     size_t tensor;  // Its index in the plan.
     int64_t first, count;
-    int64_t matrix;                 // Which row of the tensor's importances applies.
+    int64_t matrix;                 // Which expert's importances and codebooks apply.
     int64_t segment, segment_rows;  // Its segment's index over the whole plan, and its length.
+    bool studied;
+
+    // For studied rows.
+    bool StartsSegment() const { return first % segment_rows == 0; }
   };
 
   // Slabs have about `weights` weights, or fewer if `threads` sets of buffers would then pass
@@ -59,6 +66,7 @@ class Slabs {
  private:
   struct Tensor {
     int64_t matrix_rows, segment_rows, slab_rows;
+    bool studied;
     int64_t end, segments_end;  // The indices after its last slab and its last segment.
 
     int64_t SlabsPerSegment() const;
@@ -72,6 +80,7 @@ class Slabs {
 
   std::vector<Tensor> tensors_;
   SlabBuffers buffers_;
+  int64_t largest_study_ = 0;  // In bytes of the source.
   int threads_ = 1;
 };
 
