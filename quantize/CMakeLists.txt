@@ -1,7 +1,8 @@
 assay_library(quantize
-  SOURCES arguments.cc importances.cc key_override.cc output_importances.cc planner.cc presets.cc
-          pruning.cc recipe.cc report.cc rule_matcher.cc survey.cc type_flags.cc
+  SOURCES arguments.cc deepseek4.cc engines.cc expert_entries.cc fallback.cc importances.cc
+          key_override.cc output_importances.cc planner.cc presets.cc pruning.cc recipe.cc
+          report.cc rule_matcher.cc survey.cc type_flags.cc
   DEPS assay_name_pattern assay_pipeline
-  PRIVATE_DEPS assay_encode assay_json assay_toml)
+  PRIVATE_DEPS assay_decode assay_encode assay_json assay_toml)
 
 assay_program(gguf-quantize SOURCES command.cc main.cc DEPS assay_cli assay_convert assay_quantize)

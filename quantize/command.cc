@@ -77,6 +77,12 @@ PipelineOptions ChoosePipelineOptions(const QuantizeFlags& flags, const Argument
   return options;
 }
 
+absl::StatusOr<std::unique_ptr<ModelSource>> OpenInput(const QuantizeFlags& flags) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(flags.input, ignored)) return OpenModel(flags.input);
+  return GgufReader::Open(flags.input, flags.read);
+}
+
 absl::StatusOr<std::vector<std::unique_ptr<GgufReader>>> OpenEarlierOutputs(
     const std::vector<std::string>& paths) {
   std::vector<std::unique_ptr<GgufReader>> files;
@@ -133,7 +139,9 @@ absl::Status RunQuantize(const QuantizeFlags& flags) {
   ASSAY_ASSIGN_OR_RETURN(const auto earlier, OpenEarlierOutputs(flags.reuse));
   for (const auto& file : earlier) options.earlier.push_back(file.get());
 
-  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<ModelSource> source, OpenModel(flags.input));
+  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<ModelSource> source, OpenInput(flags));
+  // A checkpoint is the original, even where it is stored as FP4.
+  if (dynamic_cast<const GgufReader*>(source.get()) == nullptr) planner.allow_requantize = true;
   ASSAY_ASSIGN_OR_RETURN(const ExplainedPlan plan, MakePlan(*source, recipe, std::move(planner)));
   for (const std::string& warning : plan.warnings) PrintNote("warning: " + warning);
   if (!flags.dry_run) return Write(flags, *source, plan, arguments.output, std::move(options));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "gguf/read_options.h"
 #include "pipeline/pipeline.h"
 #include "quantize/planner.h"
 #include "quantize/type_flags.h"
@@ -22,6 +23,7 @@ struct QuantizeFlags {
   std::string device;
   bool dry_run = false;
   bool json = false;
+  ReadOptions read;
   TypeFlags types;
   PlannerOptions planner;  // Only its switches.
   PipelineOptions pipeline = {.show_progress = true};

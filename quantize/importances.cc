@@ -6,6 +6,7 @@
 #include "base/float_mode.h"
 #include "base/status.h"
 #include "gguf/roles.h"
+#include "quantize/expert_entries.h"
 #include "quantize/name_list.h"
 
 namespace assay {
@@ -16,8 +17,8 @@ constexpr size_t kMostNamesInError = 32;
 using Names = std::vector<std::string>;
 
 struct Findings {
-  Names not_finite, wrong_length;              // Errors.
-  Names missing, unseen, blank, zeros, alien;  // Warnings.
+  Names not_finite, wrong_length;                        // Errors.
+  Names missing, stood_in, unseen, blank, zeros, alien;  // Warnings.
 };
 
 bool IsSound(const Imatrix::Entry& entry) {
@@ -33,7 +34,7 @@ std::string WithExperts(const std::string& name, const Names& experts, int64_t m
 // Only ratios within a row matter, so a count says no more than whether the row has any data.
 void FillGaps(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& findings) {
   const int64_t columns = tensor.columns();
-  const int64_t matrices = MatrixCount(tensor);
+  const int64_t matrices = std::ssize(entry.sums) / columns;
   Names unseen, blank;
   int64_t zeros = 0;
   for (int64_t matrix = 0; matrix < matrices; ++matrix) {
@@ -55,21 +56,22 @@ void FillGaps(const TensorInfo& tensor, Imatrix::Entry& entry, Findings& finding
   if (zeros > 0) findings.zeros.push_back(absl::StrCat(tensor.name, " (", zeros, ")"));
 }
 
-std::vector<float> TakeImportances(const TensorInfo& tensor, ChosenImatrix& chosen,
-                                   Findings& findings) {
+std::vector<float> TakeImportances(const TensorInfo& tensor, bool has_stand_in,
+                                   ChosenImatrix& chosen, Findings& findings) {
   const Roles roles = RolesOf(tensor, false);
   const auto found = chosen.imatrix.entries.find(tensor.name);
   if (found == chosen.imatrix.entries.end()) {
     // llama-imatrix never collects the embedding, and the output only on request.
     if ((roles & (role::kEmbedding | role::kOutput)) == 0 &&
         !chosen.dropped.contains(tensor.name)) {
-      findings.missing.push_back(tensor.name);
+      (has_stand_in ? findings.stood_in : findings.missing).push_back(tensor.name);
     }
     return {};
   }
   Imatrix::Entry& entry = found->second;
   const int64_t needed = tensor.columns() * MatrixCount(tensor);
-  if (std::ssize(entry.sums) != needed) {
+  // ds4 lets one row serve all the experts.
+  if (std::ssize(entry.sums) != needed && std::ssize(entry.sums) != tensor.columns()) {
     // Old files have such an entry for the embedding.
     if ((roles & role::kEmbedding) != 0) return {};
     findings.wrong_length.push_back(
@@ -103,6 +105,7 @@ Names WarningsOf(const Findings& findings) {
   };
   constexpr char kEqual[] = "all their columns count the same";
   add(findings.missing, "lacks", kEqual);
+  add(findings.stood_in, "lacks", "their own weights stand in");
   add(findings.unseen, "never saw", kEqual);
   add(findings.blank, "holds only zeros for", kEqual);
   add(findings.zeros, "holds zeros for some columns of", "those get the least importance");
@@ -156,6 +159,7 @@ void DescribeImatrix(const Imatrix& imatrix, Metadata& metadata) {
 
 absl::StatusOr<Names> ApplyImatrix(ChosenImatrix chosen, const ModelSource& source, Plan& plan) {
   const ScopedDefaultFloatMode float_mode;
+  ASSAY_RETURN_IF_ERROR(JoinExpertEntries(source.tensors(), chosen.imatrix));
   Findings findings;
   std::set<absl::string_view> in_model;
   for (const TensorInfo& tensor : source.tensors()) in_model.insert(tensor.name);
@@ -169,7 +173,8 @@ absl::StatusOr<Names> ApplyImatrix(ChosenImatrix chosen, const ModelSource& sour
   }
   for (PlannedTensor& tensor : plan.tensors) {
     if (!IsSearched(source, tensor)) continue;
-    tensor.importances = TakeImportances(source.tensors()[tensor.source], chosen, findings);
+    tensor.importances = TakeImportances(source.tensors()[tensor.source],
+                                         tensor.importances_from_weights, chosen, findings);
   }
   ASSAY_RETURN_IF_ERROR(ErrorOf(findings));
   return WarningsOf(findings);

@@ -40,6 +40,7 @@ void AddModelFlags(Tool& tool, QuantizeFlags& flags) {
   tool.Add("--override-kv", &flags.key_overrides, "Set a key; TYPE is int, float, bool or str")
       .ValueName("KEY=TYPE:VALUE");
   tool.AddFlag("--keep-split", &flags.planner.keep_split, "Write a part for each of the input's");
+  AddReadingOption(tool, &flags.read);
 }
 
 void AddRunFlags(Tool& tool, QuantizeFlags& flags) {

@@ -7,7 +7,9 @@
 #include "base/status.h"
 #include "gguf/reader.h"
 #include "gguf/split.h"
-#include "kernels/blocks/block_types.h"
+#include "kernels/decode.h"
+#include "quantize/deepseek4.h"
+#include "quantize/fallback.h"
 #include "quantize/name_list.h"
 #include "quantize/output_importances.h"
 #include "quantize/rule_matcher.h"
@@ -19,32 +21,6 @@ namespace {
 using enum TensorType;
 
 constexpr char kFileTypeKey[] = "general.file_type";
-
-// For rows that 256 does not divide: a type of 32-weight blocks with no more error.
-TensorType SmallBlockFallback(TensorType type) {
-  switch (type) {
-    case kQ2_K:
-    case kQ3_K:
-      return kQ4_0;
-    case kQ4_K:
-      return kQ5_0;
-    case kQ5_K:
-      return kQ5_1;
-    case kQ6_K:
-      return kQ8_0;
-    default:
-      return FindType(type)->block_size == 256 ? kIQ4_NL : type;
-  }
-}
-
-TensorType FitToRows(TensorType wanted, const TensorInfo& tensor) {
-  if (wanted == tensor.type) return wanted;
-  for (const TensorType type : {wanted, SmallBlockFallback(wanted)}) {
-    if (tensor.columns() % FindType(type)->block_size == 0) return type;
-  }
-  // Four dimensions are a convolution's kernel: it is small, and its operation may need its type.
-  return tensor.shape.size() >= 4 ? tensor.type : kF16;
-}
 
 Metadata Overridden(Metadata metadata, const PlannerOptions& options) {
   for (const auto& [key, value] : options.key_overrides) metadata.Set(key, value);
@@ -65,6 +41,39 @@ absl::StatusOr<std::vector<size_t>> FollowParts(const ModelSource& source, Surve
   return counts;
 }
 
+// Whether the result is to suit ds4, lucebox and llama.cpp alike, as far as its types let it.
+bool IsPortable(const Preset* preset, absl::string_view architecture) {
+  return preset != nullptr && preset->scope != Preset::Scope::kAnyModel &&
+         architecture == deepseek4::kArchitecture;
+}
+
+absl::StatusOr<Survey> SurveyFor(const ModelSource& source, const Preset* preset,
+                                 const PlannerOptions& options) {
+  const Metadata metadata = Overridden(source.metadata(), options);
+  std::vector<LayerRange> pruned = options.pruned_layers;
+  if (IsPortable(preset, metadata.GetString("general.architecture").value_or(""))) {
+    if (const auto drafts = deepseek4::DraftLayers(metadata, source.tensors())) {
+      pruned.push_back(*drafts);
+    }
+  }
+  ASSAY_ASSIGN_OR_RETURN(Survey survey, SurveyModel(metadata, source.tensors(), pruned));
+  survey.model.has_imatrix = options.imatrix.has_value();
+  if (preset != nullptr) ASSAY_RETURN_IF_ERROR(CheckScope(*preset, survey));
+  return survey;
+}
+
+TypeChoice PresetChoice(const Preset* preset, bool pure, const ModelTraits& model,
+                        const SurveyedTensor& tensor, TensorType stored) {
+  if (tensor.roles != 0) {
+    if (preset == nullptr || !preset->base) return {stored, "no rule"};
+    return ApplyPreset(*preset, pure, model, tensor);
+  }
+  const std::optional<TensorType> needed =
+      IsPortable(preset, model.architecture) ? deepseek4::Ds4Type(tensor.name) : std::nullopt;
+  if (!needed || needed == stored || needed == kI32) return {stored, "never quantized"};
+  return {*needed, absl::StrCat(preset->name, ": as ds4 has it")};
+}
+
 absl::Status ChooseTypes(const ModelSource& source, const Survey& survey, const Recipe& recipe,
                          bool pure, ExplainedPlan& result) {
   std::vector<RuleMatcher> matchers;
@@ -77,13 +86,17 @@ absl::Status ChooseTypes(const ModelSource& source, const Survey& survey, const 
     for (RuleMatcher& matcher : matchers) {
       ASSAY_RETURN_IF_ERROR(matcher.Apply(tensor, info.type, choice));
     }
-    if (!choice && tensor.roles != 0 && recipe.preset != nullptr && recipe.preset->base) {
-      choice = ApplyPreset(*recipe.preset, pure, survey.model, tensor);
-    }
-    const TypeChoice kept = {info.type, tensor.roles == 0 ? "never quantized" : "no rule"};
-    const auto [wanted, rule] = choice.value_or(kept);
-    result.plan.tensors.push_back(
-        {.source = tensor.source, .type = FitToRows(wanted, info), .name = tensor.name});
+    const auto [wanted, rule] =
+        choice ? *choice : PresetChoice(recipe.preset, pure, survey.model, tensor, info.type);
+    ASSAY_ASSIGN_OR_RETURN(const TensorType type,
+                           FitToRows(wanted, info, survey.model.architecture));
+    // ds4's own quantizer does so, where it has no imatrix.
+    const bool stand_in = type == kIQ2_XXS && (tensor.roles & role::kExperts) != 0 &&
+                          recipe.preset != nullptr && recipe.preset->scope == Preset::Scope::kDs4;
+    result.plan.tensors.push_back({.source = tensor.source,
+                                   .type = type,
+                                   .name = tensor.name,
+                                   .importances_from_weights = stand_in});
     result.reasons.push_back({tensor.roles, rule, wanted});
   }
   for (const RuleMatcher& matcher : matchers) {
@@ -92,15 +105,23 @@ absl::Status ChooseTypes(const ModelSource& source, const Survey& survey, const 
   return absl::OkStatus();
 }
 
-absl::Status CheckSourceTypes(const ModelSource& source, const Plan& plan, bool allow_requantize) {
+// DeepSeek V4's experts were trained as FP4, and have no wider form.
+bool IsOriginal(const TensorInfo& tensor, const ModelTraits& model) {
+  return FindType(tensor.type)->block_size == 1 ||
+         (tensor.type == kMXFP4 && model.architecture == deepseek4::kArchitecture &&
+          (RolesOf(tensor, false) & role::kExperts) != 0);
+}
+
+absl::Status CheckSourceTypes(const ModelSource& source, const ModelTraits& model, const Plan& plan,
+                              bool allow_requantize) {
   std::vector<std::string> undecodable;
   absl::Status requantized;
   for (const PlannedTensor& tensor : plan.tensors) {
     const TensorInfo& from = source.tensors()[tensor.source];
     if (from.type == tensor.type) continue;
-    if (!CanDecode(from.type)) {
+    if (!CanDecode(from)) {
       undecodable.push_back(absl::StrCat(from.name, " (", TypeName(from.type), ")"));
-    } else if (FindType(from.type)->block_size > 1 && !allow_requantize && requantized.ok()) {
+    } else if (!IsOriginal(from, model) && !allow_requantize && requantized.ok()) {
       requantized = InvalidInput(
           "tensor %s is already %s, and making it %s would add to its error: start from a 16-bit "
           "model, or pass --allow-requantize",
@@ -112,35 +133,49 @@ absl::Status CheckSourceTypes(const ModelSource& source, const Plan& plan, bool 
                       NameList(undecodable));
 }
 
-// The first preset whose base type holds the most weights.
-const Preset& NearestPreset(const ModelSource& source, const Plan& plan) {
+// That of the first preset whose base type holds the most weights, or of one of lucebox's types.
+uint32_t NearestFileType(const ModelSource& source, const Plan& plan) {
   std::map<std::optional<TensorType>, int64_t> weights;
   for (const PlannedTensor& tensor : plan.tensors) {
     weights[tensor.type] += source.tensors()[tensor.source].elements();
   }
-  return *std::max_element(
-      Presets().begin(), Presets().end(),
-      [&](const Preset& a, const Preset& b) { return weights[a.base] < weights[b.base]; });
+  std::vector<std::pair<std::optional<TensorType>, uint32_t>> known;
+  for (const Preset& preset : Presets()) known.emplace_back(preset.base, preset.file_type);
+  known.insert(known.end(), {{kQ4_0_ROCM, 100},
+                             {kQ4_0_ROCM_FAST, 103},
+                             {kQ6_0_ROCM, 110},
+                             {kQ8_0_ROCM, 111},
+                             {kQ3_0_ROCM, 112},
+                             {kQ2_0_ROCM, 118},
+                             {kQ3_1_MIX, 119}});
+  return std::ranges::max(known, {}, [&](const auto& entry) { return weights[entry.first]; })
+      .second;
 }
 
 Value FileType(const ModelSource& source, const Plan& plan, const Preset* preset) {
   if (preset != nullptr && preset->base) return preset->file_type;
   const Value* stored = source.metadata().Find(kFileTypeKey);
   if (preset != nullptr && stored != nullptr) return *stored;
-  return NearestPreset(source, plan).file_type;
+  return NearestFileType(source, plan);
 }
 
-Metadata OutputMetadata(Metadata metadata, Value file_type, const Survey& survey,
-                        const PlannerOptions& options) {
+absl::Status SetMetadata(const ModelSource& source, const Preset* preset, const Survey& survey,
+                         const PlannerOptions& options, Plan& plan) {
   constexpr char kVersionKey[] = "general.quantization_version";
+  Metadata metadata = source.metadata();
   RemoveSplitKeys(metadata);
   metadata.Remove(kVersionKey);
   metadata.Remove(kFileTypeKey);
   metadata.Set(kVersionKey, uint32_t{2});
-  metadata.Set(kFileTypeKey, std::move(file_type));
+  metadata.Set(kFileTypeKey, FileType(source, plan, preset));
+  // Before pruning, since the keys that a file leaves out go by its own numbers of the layers.
+  if (IsPortable(preset, survey.model.architecture)) {
+    ASSAY_RETURN_IF_ERROR(deepseek4::MakePortable(source.tensors(), metadata));
+  }
   survey.pruning.Update(survey.model.architecture, metadata);
   if (options.imatrix) DescribeImatrix(options.imatrix->imatrix, metadata);
-  return Overridden(std::move(metadata), options);
+  plan.metadata = Overridden(std::move(metadata), options);
+  return absl::OkStatus();
 }
 
 absl::Status AddImportances(const ModelSource& source, std::optional<ChosenImatrix> imatrix,
@@ -155,6 +190,7 @@ absl::Status AddImportances(const ModelSource& source, std::optional<ChosenImatr
     PlannedTensor& tensor = result.plan.tensors[i];
     Reason& reason = result.reasons[i];
     reason.from_imatrix = !tensor.importances.empty();
+    if (reason.from_imatrix) tensor.importances_from_weights = false;
     if (reason.from_imatrix || !IsSearched(source, tensor)) continue;
     if ((reason.roles & role::kOutput) != 0) {
       ASSAY_ASSIGN_OR_RETURN(tensor.importances,
@@ -177,18 +213,16 @@ absl::Status AddImportances(const ModelSource& source, std::optional<ChosenImatr
 absl::StatusOr<ExplainedPlan> MakePlan(const ModelSource& source, const Recipe& recipe,
                                        PlannerOptions options) {
   if (options.pure && recipe.preset == nullptr) return InvalidInput("--pure needs a preset");
-  ASSAY_ASSIGN_OR_RETURN(Survey survey, SurveyModel(Overridden(source.metadata(), options),
-                                                    source.tensors(), options.pruned_layers));
-  survey.model.has_imatrix = options.imatrix.has_value();
+  ASSAY_ASSIGN_OR_RETURN(Survey survey, SurveyFor(source, recipe.preset, options));
   ExplainedPlan result;
   if (options.keep_split) {
     ASSAY_ASSIGN_OR_RETURN(result.plan.part_tensors, FollowParts(source, survey));
   }
   ASSAY_RETURN_IF_ERROR(ChooseTypes(source, survey, recipe, options.pure, result));
-  ASSAY_RETURN_IF_ERROR(CheckSourceTypes(source, result.plan, options.allow_requantize));
+  ASSAY_RETURN_IF_ERROR(
+      CheckSourceTypes(source, survey.model, result.plan, options.allow_requantize));
   ASSAY_RETURN_IF_ERROR(CheckPlan(source, result.plan));
-  result.plan.metadata = OutputMetadata(
-      source.metadata(), FileType(source, result.plan, recipe.preset), survey, options);
+  ASSAY_RETURN_IF_ERROR(SetMetadata(source, recipe.preset, survey, options, result.plan));
   ASSAY_RETURN_IF_ERROR(AddImportances(source, std::move(options.imatrix), result));
   return result;
 }

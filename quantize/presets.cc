@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "kernels/encode/encoder.h"
+#include "quantize/deepseek4.h"
 
 namespace assay {
 namespace {
@@ -47,6 +48,19 @@ constexpr Condition kEightExperts = {"8 experts", [](Model m, Tensor) { return m
 constexpr Condition kFalcon = {"Falcon",
                                [](Model m, Tensor) { return m.architecture == "falcon"; }};
 
+constexpr Condition kLastSix = {"last 6 layers",
+                                [](Model m, Tensor t) { return t.layer >= m.layers_left - 6; }};
+constexpr Condition kDeepSeek4 = {
+    "deepseek4", [](Model m, Tensor) { return m.architecture == deepseek4::kArchitecture; }};
+// The embedding, and the small matrices of the compressors and the indexer.
+constexpr Condition kHalfInDs4 = {
+    "F16 in ds4", [](Model, Tensor t) { return deepseek4::Ds4Type(t.name) == TensorType::kF16; }};
+constexpr Condition kPerLayerInput = {
+    "per-layer projection", [](Model m, Tensor t) {
+      return m.architecture == "gemma4" &&
+             (t.name.ends_with(".inp_gate.weight") || t.name.ends_with(".proj.weight"));
+    }};
+
 // llama.cpp tells a model's size from its architecture and depth.
 bool Is70B(Model model, Tensor /*tensor*/) {
   const std::string& name = model.architecture;
@@ -57,11 +71,13 @@ bool Is70B(Model model, Tensor /*tensor*/) {
 constexpr Condition k70B = {"70B", Is70B};
 
 using enum TensorType;
+using enum Preset::Scope;
 using Rules = std::vector<PresetRule>;
 
 constexpr Roles kV = role::kAnyValue;
 constexpr Roles kDown = role::kAnyDown;
 constexpr Roles kO = role::kAttentionOutput;
+constexpr Roles kUnrouted = role::kAny & ~role::kExperts;
 
 // Puts the rules that llama-quantize's quantized presets share before a preset's own.
 Rules Stock(const Rules& own, TensorType output = kQ6_K, TensorType among_eight = kQ8_0) {
@@ -90,6 +106,13 @@ Rules FourBitRules() {
       {kV, kQ5_K, {kSharedKeys}},
       {kDown, kQ5_K, {kFirstEighth, kNoImatrix}},
       {kO, kQ5_K, {kEightExperts}}});
+}
+
+// Outside its routed experts, a deepseek4 model gets the only types that ds4 loads.
+Rules BesideDs4Types(const Rules& own) {
+  Rules rules = {{kUnrouted, kF16, {kDeepSeek4, kHalfInDs4}}, {kUnrouted, kQ8_0, {kDeepSeek4}}};
+  rules.insert(rules.end(), own.begin(), own.end());
+  return rules;
 }
 
 // Of those with one base type, the first gives its file type to a recipe without a preset.
@@ -158,9 +181,17 @@ std::vector<Preset> MakePresets() {
       {"COPY", 0, std::nullopt},
       // In order of KL divergence saved per byte. Beside experts, the rest is small and always read.
       {"hybrid", 10, kQ2_K, {
+          {role::kOther, kQ8_0, {kPerLayerInput}},
+          {role::kOther | role::kAttention, kF16, {kDeepSeek4, kHalfInDs4}},
           {role::kOutput | role::kKey | kV, kQ4_K},
           {kDown, kQ4_K, {kEndsAndThirds}},
-          {role::kAny & ~role::kExperts, kQ4_K, {kMixture}}}},
+          {kUnrouted, kQ4_K, {kMixture}}}},
+      {"mix", 119, kQ2_1_MIX, BesideDs4Types({
+          {role::kOther, kQ8_0, {kPerLayerInput}}, {kUnrouted, kQ6_K},
+          {role::kExpertDown, kQ3_1_MIX}}), nullptr, kExperts},
+      {"ds4-q2", 19, kIQ2_XXS, BesideDs4Types({{role::kExpertDown, kQ2_K}}), nullptr, kDs4},
+      {"ds4-hybrid", 19, kIQ2_XXS, BesideDs4Types({
+          {role::kExperts, kQ4_K, {kLastSix}}, {role::kExpertDown, kQ2_K}}), nullptr, kDs4},
       // These are known only so as to be refused by name, and lack their rules.
       {"IQ1_S", 24, kIQ1_S}, {"IQ1_M", 31, kIQ1_M}, {"TQ1_0", 36, kTQ1_0}, {"TQ2_0", 37, kTQ2_0},
       {"Q1_0", 40, kQ1_0}, {"Q2_0", 41, kQ2_0},
@@ -213,9 +244,24 @@ std::string PresetNames() {
                        [](std::string* out, const Preset& preset) { out->append(preset.name); });
 }
 
+absl::Status CheckScope(const Preset& preset, const Survey& survey) {
+  if (preset.scope == kDs4 && survey.model.architecture != deepseek4::kArchitecture) {
+    return InvalidInput("the preset %s is for deepseek4 models, and this one is '%s': try hybrid",
+                        preset.name, survey.model.architecture);
+  }
+  const auto routed = [](Tensor tensor) { return (tensor.roles & role::kExperts) != 0; };
+  if (preset.scope != kAnyModel && std::ranges::none_of(survey.tensors, routed)) {
+    return InvalidInput("the preset %s is for routed experts, and this model has none: try hybrid",
+                        preset.name);
+  }
+  return absl::OkStatus();
+}
+
 TypeChoice ApplyPreset(const Preset& preset, bool pure, const ModelTraits& model,
                        const SurveyedTensor& tensor) {
-  if (pure) return {*preset.base, absl::StrCat(preset.name, ": pure")};
+  if (pure && (preset.scope == kAnyModel || (tensor.roles & role::kExperts) != 0)) {
+    return {*preset.base, absl::StrCat(preset.name, ": pure")};
+  }
   const auto holds = [&](const Condition& condition) { return condition.holds(model, tensor); };
   for (const PresetRule& rule : preset.rules) {
     const Roles matched = rule.roles & tensor.roles;

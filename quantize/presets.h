@@ -1,4 +1,4 @@
-// Named mixes of types: llama-quantize's, and `hybrid`.
+// Named mixes of types: llama-quantize's, and our own.
 #pragma once
 
 #include <cstdint>
@@ -26,11 +26,15 @@ struct PresetRule {
 };
 
 struct Preset {
+  // The last two give a deepseek4 model the keys and the float types that every engine accepts.
+  enum class Scope { kAnyModel, kExperts, kDs4 };
+
   const char* name;
   uint32_t file_type;              // The value of general.file_type.
   std::optional<TensorType> base;  // COPY has none.
   std::vector<PresetRule> rules;   // The first that applies wins, and `base` is for the rest.
   const char* alias = nullptr;
+  Scope scope = Scope::kAnyModel;
 };
 
 struct TypeChoice {
@@ -47,7 +51,11 @@ absl::StatusOr<const Preset*> FindPreset(absl::string_view name);
 // Their names, with commas between.
 std::string PresetNames();
 
-// `pure` gives every tensor the base type. The preset must have one.
+// Fails for a model that the preset is not meant for.
+absl::Status CheckScope(const Preset& preset, const Survey& survey);
+
+// `pure` gives the base type to every tensor or, in a preset for experts, to every expert. The
+// preset must have one.
 TypeChoice ApplyPreset(const Preset& preset, bool pure, const ModelTraits& model,
                        const SurveyedTensor& tensor);
 

@@ -17,6 +17,9 @@ absl::StatusOr<Pruning> Pruning::Create(std::span<const LayerRange> ranges, int6
   if (const absl::Status status = CheckLayerRanges(ranges, layers); !status.ok()) {
     return InvalidInput("--prune-layers %s", status.message());
   }
+  if (std::ranges::count(tensors, "per_layer_token_embd.weight", &TensorInfo::name) > 0) {
+    return InvalidInput("--prune-layers cannot cut layers out of per_layer_token_embd.weight");
+  }
   std::set<int> dropped;
   for (const TensorInfo& tensor : tensors) {
     const std::optional<int> layer = LayerOf(tensor.name);
@@ -58,9 +61,12 @@ void Pruning::Update(const std::string& architecture, Metadata& metadata) const 
   const std::string prefix = architecture + ".";
   for (const auto& [key, value] : metadata.entries()) {
     const Array* array = std::get_if<Array>(&value);
-    // RoPE's four sections are not layers, even in a model of four.
-    if (array != nullptr && std::ssize(*array) == layers_ && absl::StartsWith(key, prefix) &&
-        !absl::EndsWith(key, "_sections")) {
+    if (array == nullptr || !absl::StartsWith(key, prefix)) continue;
+    // RoPE's four sections are not layers, even in a model of four. DeepSeek's ratios go on for
+    // draft blocks that the file may lack.
+    if (absl::EndsWith(key, ".compress_ratios")
+            ? std::ssize(*array) >= layers_
+            : std::ssize(*array) == layers_ && !absl::EndsWith(key, "_sections")) {
       metadata.Set(key, KeptItems(*array));
     }
   }
@@ -68,8 +74,9 @@ void Pruning::Update(const std::string& architecture, Metadata& metadata) const 
     metadata.Set(prefix + key, static_cast<uint32_t>(count));
   };
   set("block_count", layers_left());
-  if (const auto first = metadata.GetInt(prefix + "leading_dense_block_count"); first.ok()) {
-    set("leading_dense_block_count", *first - DroppedBelow(*first));
+  for (const char* key : {"leading_dense_block_count", "hash_layer_count"}) {
+    const auto first = metadata.GetInt(prefix + key);
+    if (first.ok()) set(key, *first - DroppedBelow(*first));
   }
   const auto last = metadata.GetInt(prefix + "nextn_predict_layers");
   if (last.ok() && *last > 0) {

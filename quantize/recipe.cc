@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "base/read_file.h"
 #include "base/status.h"
@@ -104,7 +105,9 @@ absl::StatusOr<Recipe> ParseDocument(const toml::table& document) {
 }  // namespace
 
 absl::StatusOr<std::optional<TensorType>> ParseRuleType(absl::string_view name) {
-  const std::optional<TensorType> type = ParseType({name.data(), name.size()});
+  std::optional<TensorType> type = ParseType({name.data(), name.size()});
+  // lucebox's types are known by their ids. A small number would more likely mean a file type.
+  if (uint32_t id = 0; absl::SimpleAtoi(name, &id) && id >= 100) type = static_cast<TensorType>(id);
   if (type ? CanEncode(*type) : absl::EqualsIgnoreCase(name, "COPY")) return type;
   std::vector<std::string> names;
   for (const TypeInfo& known : KnownTypes()) {

@@ -35,7 +35,8 @@ struct Recipe {
 
 inline constexpr int64_t kMaxRecipeBytes = 4 << 20;
 
-// A type that we encode, in any letter case, or nothing for "COPY".
+// A type that we encode, by its name in any letter case or by an id from 100 on, or nothing for
+// "COPY".
 absl::StatusOr<std::optional<TensorType>> ParseRuleType(absl::string_view name);
 
 // Reads TOML. An error names the line.

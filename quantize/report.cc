@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "pipeline/pipeline.h"
+#include "quantize/engines.h"
 #include "quantize/name_list.h"
 
 namespace assay {
@@ -77,7 +78,7 @@ class Report {
                             TypeName(wanted), columns, TypeName(type),
                             EscapeForTerminal(NameList(names, 2)));
     }
-    return text;
+    return text + Engines();
   }
 
   Json ToJson(int64_t file_size) const {
@@ -99,12 +100,32 @@ class Report {
            {"bytes", TallyOf(i).bytes},
            {"bits_per_weight", TallyOf(i).BitsPerWeight()}});
     }
+    for (const Engine engine : kEngines) {
+      const auto [runs, reason] = VerdictOf(engine);
+      json["engines"].push_back({{"name", EngineName(engine)},
+                                 {"runs", runs},
+                                 {"reason", reason.empty() ? Json() : Json(reason)}});
+    }
     return json;
   }
 
  private:
   static std::string Bits(const Tally& tally) {
     return absl::StrFormat("%.2f", tally.BitsPerWeight());
+  }
+
+  Verdict VerdictOf(Engine engine) const {
+    return JudgeEngine(engine, {plan_.plan.metadata, tensors_, plan_.plan.part_tensors.size()});
+  }
+
+  std::string Engines() const {
+    std::vector<std::vector<std::string>> rows = {{"engine", "runs it"}};
+    for (const Engine engine : kEngines) {
+      const auto [runs, reason] = VerdictOf(engine);
+      const char* answer = !runs ? "no: " : reason.empty() ? "yes" : "yes, ";
+      rows.push_back({EngineName(engine), answer + reason});
+    }
+    return absl::StrCat("\n", FormatTable(rows, "ll"));
   }
 
   Tally TallyOf(size_t i) const {

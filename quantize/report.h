@@ -10,7 +10,7 @@
 namespace assay {
 
 enum class ReportStyle {
-  kSummary,  // Totals by type, and fallbacks.
+  kSummary,  // Totals by type, fallbacks, and the engines that can run the result.
   kTensors,  // A line for each tensor first.
   kJson,
 };

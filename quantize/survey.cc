@@ -63,6 +63,7 @@ absl::StatusOr<Survey> SurveyModel(const Metadata& metadata, std::span<const Ten
   ASSAY_ASSIGN_OR_RETURN(survey.model, ReadTraits(metadata, layers_seen));
   ASSAY_ASSIGN_OR_RETURN(survey.pruning,
                          Pruning::Create(pruned_layers, survey.model.layers, tensors));
+  survey.model.layers_left = survey.pruning.layers_left();
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (const std::optional<std::string> name = survey.pruning.NewName(tensors[i].name)) {
       survey.tensors.push_back(

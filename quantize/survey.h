@@ -21,6 +21,7 @@ inline constexpr Roles kAnyUp = role::kUp | role::kExpertUp | role::kSharedUp;
 struct ModelTraits {
   std::string architecture;
   int64_t layers = 0;  // Before pruning, which is how llama-quantize's presets count.
+  int64_t layers_left = 0;
   int64_t experts = 0;
   int64_t heads_per_key = 1;  // Query heads that share one key and value head.
   bool has_imatrix = false;

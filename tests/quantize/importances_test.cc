@@ -73,6 +73,27 @@ TEST_F(Importances, FindAnUnseenExpertInTheLegacyForm) {
   EXPECT_THAT(Apply()->warnings, ElementsAre(HasSubstr("(expert 2)")));
 }
 
+TEST_F(Importances, MayBeOneRowForAllExperts) {
+  imatrix_.entries[kExperts] = {std::vector<float>(32, 5), {1}};
+  ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, Apply());
+  EXPECT_EQ(result.plan.tensors[1].importances, std::vector<float>(32, 5));
+  EXPECT_THAT(result.warnings, IsEmpty());
+}
+
+TEST_F(Importances, MayBeAnEntryForEachExpert) {
+  imatrix_.entries.erase(kExperts);
+  imatrix_.entries["blk.0.ffn_down_exps.weight.expert.0"] = {std::vector<float>(32, 2), {1}};
+  imatrix_.entries["layers.0.ffn.experts.2.w2.weight"] = {std::vector<float>(32, 4), {1}};
+  EXPECT_THAT(Apply()->warnings,
+              ElementsAre(HasSubstr("never saw blk.0.ffn_down_exps.weight (expert 1)")));
+  imatrix_.entries["blk.0.ffn_down_exps.weight.expert_1"] = {std::vector<float>(32, 3), {1}};
+  ASSERT_OK_AND_ASSIGN(const ExplainedPlan result, Apply());
+  EXPECT_THAT(result.warnings, IsEmpty());
+  for (int i = 0; i < 96; ++i) EXPECT_EQ(result.plan.tensors[1].importances.at(i), 2 + i / 32);
+  imatrix_.entries["layers.0.ffn.experts.2.w2.weight"].sums.resize(31);
+  EXPECT_ERROR(Apply(), "experts.2.w2.weight has 31 values, not 32");
+}
+
 TEST_F(Importances, RefuseBadValuesAndLengthsInOneError) {
   imatrix_.entries[kExperts].sums.resize(32 * 6, 1);
   for (const float bad : {NAN, INFINITY, -1.0F}) {

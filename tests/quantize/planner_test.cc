@@ -11,6 +11,7 @@ TEST(Planner, ARuleWinsAndChangesOnlyWhatItMatches) {
   const MemorySource model = ToyModel();
   Random random(1);
   for (const Preset& preset : Presets()) {
+    if (preset.scope != Preset::Scope::kAnyModel) continue;
     const std::string base = absl::StrCat("preset = '", preset.name, "'\n");
     const int64_t layer = random.Int(0, 15);
     std::string expected = PlannedTypes(model, base, "");

@@ -93,6 +93,46 @@ TEST(Presets, HybridIsQ2_KWithQ4_KWhereItMatters) {
   EXPECT_EQ(Types("hybrid", "ffn_down", {.experts = 64}), "4422422422422444");
 }
 
+TEST(Presets, HybridKeepsGemmasPerLayerProjectionsPrecise) {
+  MemorySource model = ToyModel({.architecture = "gemma4", .layers = 1, .tied = true});
+  for (const char* name :
+       {"blk.0.inp_gate", "blk.0.proj", "per_layer_model_proj", "per_layer_token_embd"}) {
+    model.AddF32(absl::StrCat(name, ".weight"), {256, 2}, std::vector<float>(512));
+  }
+  EXPECT_EQ(PlannedTypes(model, "preset = 'hybrid'", ""), "f444f22442288");
+  EXPECT_ERROR(PlanFor(model, "preset = 'hybrid'", {.pruned_layers = {{0, 0}}}),
+               "per_layer_token_embd");
+}
+
+TEST(Presets, MixFitsCodebooksToTheRoutedExperts) {
+  EXPECT_EQ(Outline("mix", {.experts = 8}), "66 6666TDD6");
+  EXPECT_EQ(Outline("mix", {.experts = 8, .columns = 96}), "88 8888TDD8");
+  EXPECT_EQ(Types("mix", "_exps",
+                  {.architecture = "deepseek4", .layers = 1, .experts = 8, .columns = 96}),
+            "Taa");
+  EXPECT_EQ(Outline("mix", {.experts = 8, .columns = 40}), "hh hhhhhhhh");
+  const MemorySource model = ToyModel({.layers = 1, .experts = 8});
+  EXPECT_EQ(PlannedTypes(model, "preset = 'mix'", "ffn_", {.pure = true}), "DDfD6");
+  EXPECT_EQ(*PlanFor(model, "preset = 'mix'")->plan.metadata.GetInt("general.file_type"), 119);
+}
+
+TEST(Presets, RefuseModelsThatTheyAreNotFor) {
+  EXPECT_THAT(Types("mix", ""), testing::HasSubstr("this model has none"));
+  EXPECT_THAT(Types("ds4-q2", "", {.experts = 8}), testing::HasSubstr("this one is 'llama'"));
+}
+
+TEST(Presets, GiveWayToRulesThatNameLuceboxTypes) {
+  const MemorySource model = ToyModel({.layers = 2, .experts = 8});
+  const auto rule = [](const char* keys) { return absl::StrCat("rule = [{", keys, "}]"); };
+  EXPECT_EQ(PlannedTypes(model, "preset = 'mix'\n" + rule("role='experts', layers=1, type='106'"),
+                         "down"),
+            "TD");
+  EXPECT_ERROR(PlanFor(model, rule("role='experts', type='q3_1_rocmfp3_mix'")),
+               "ffn_gate_exps.weight cannot be");
+  EXPECT_ERROR(PlanFor(model, rule("role='output', type='106'")), "output.weight cannot be");
+  EXPECT_EQ(*PlanFor(model, rule("type='104'"))->plan.metadata.GetInt("general.file_type"), 112);
+}
+
 TEST(Presets, AreFoundByNameAliasOrNumber) {
   for (const char* name : {"Q4_K_M", "q4_k_m", "Q4_K", "15"}) {
     ASSERT_OK_AND_ASSIGN(const Preset* preset, FindPreset(name));

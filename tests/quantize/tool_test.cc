@@ -33,6 +33,7 @@ TEST_F(QuantizeTool, GivesTheSameFileFromACheckpointAndFromItsConversion) {
   const ToolResult direct = Quantize({checkpoint_, out_, "hybrid", "3"});
   ASSERT_EQ(direct.exit_code, 0) << direct;
   EXPECT_THAT(direct.out, HasSubstr("bits per weight"));
+  EXPECT_THAT(direct.out, testing::ContainsRegex("Assay +yes"));
   EXPECT_THAT(direct.err, HasSubstr("encoding on cpu"));
 
   const std::string converted = dir_.Path("bf16.gguf");
@@ -50,6 +51,8 @@ TEST_F(QuantizeTool, DryRunForetellsTheFileAndWritesNothing) {
   arguments.emplace_back("--json");
   const Json plan = Json::parse(Quantize(arguments).out);
   EXPECT_FALSE(Exists(out_));
+  EXPECT_EQ(plan["engines"][1], Json({{"name", "llama.cpp"}, {"runs", true}, {"reason", nullptr}}));
+  EXPECT_EQ(plan["engines"][2]["reason"], "it runs only DeepSeek V4 Flash");
 
   std::erase(arguments, "--dry-run");
   EXPECT_THAT(Json::parse(Quantize(arguments).out)["device"].get<std::string>(), HasSubstr("cpu"));

@@ -47,11 +47,11 @@ std::string PlannedTypes(const ModelSource& source, const std::string& recipe,
                          const std::string& part, const PlannerOptions& options) {
   using enum TensorType;
   const std::map<TensorType, char> letters = {
-      {kQ2_K, '2'},  {kQ3_K, '3'},    {kQ4_K, '4'},  {kQ5_K, '5'},    {kQ6_K, '6'},
-      {kQ8_0, '8'},  {kQ4_0, 'a'},    {kQ4_1, 'b'},  {kQ5_0, 'c'},    {kQ5_1, 'd'},
-      {kF16, 'h'},   {kF32, 'f'},     {kBF16, 'g'},  {kIQ2_XXS, 'p'}, {kIQ2_XS, 'q'},
-      {kIQ2_S, 'r'}, {kIQ3_XXS, 's'}, {kIQ3_S, 't'}, {kIQ4_XS, 'x'},  {kIQ4_NL, 'n'},
-      {kMXFP4, 'm'}};
+      {kQ2_K, '2'},  {kQ3_K, '3'},     {kQ4_K, '4'},    {kQ5_K, '5'},    {kQ6_K, '6'},
+      {kQ8_0, '8'},  {kQ4_0, 'a'},     {kQ4_1, 'b'},    {kQ5_0, 'c'},    {kQ5_1, 'd'},
+      {kF16, 'h'},   {kF32, 'f'},      {kBF16, 'g'},    {kIQ2_XXS, 'p'}, {kIQ2_XS, 'q'},
+      {kIQ2_S, 'r'}, {kIQ3_XXS, 's'},  {kIQ3_S, 't'},   {kIQ4_XS, 'x'},  {kIQ4_NL, 'n'},
+      {kMXFP4, 'm'}, {kQ3_1_MIX, 'T'}, {kQ2_1_MIX, 'D'}};
   const absl::StatusOr<ExplainedPlan> plan = PlanFor(source, recipe, options);
   if (!plan.ok()) return plan.status().ToString();
   std::string types;

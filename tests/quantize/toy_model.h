@@ -27,7 +27,7 @@ absl::StatusOr<ExplainedPlan> PlanFor(const ModelSource& source, const std::stri
 // The planned types of the tensors whose names contain `part`, by layer. Each is one character:
 // '2' to '6' for the K types, '8' for Q8_0, 'a' to 'd' for Q4_0, Q4_1, Q5_0 and Q5_1, and 'f',
 // 'g' and 'h' for F32, BF16 and F16. 'p' to 't' are IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS and IQ3_S, and
-// 'x', 'n' and 'm' are IQ4_XS, IQ4_NL and MXFP4.
+// 'x', 'n' and 'm' are IQ4_XS, IQ4_NL and MXFP4. 'T' and 'D' are types 105 and 106.
 std::string PlannedTypes(const ModelSource& source, const std::string& recipe,
                          const std::string& part, const PlannerOptions& options = {});
 
