@@ -63,6 +63,10 @@ class CpuBackend final : public scalar::ScalarBackend {
     return loaded;
   }
 
+  size_t LoadedBytes(const Matrix& matrix) const override {
+    return PackedRowBytes(matrix) * RoundUp(matrix.rows, products_.panel_rows) * matrix.members;
+  }
+
   size_t CacheBytes(const CacheShape& shape) const override { return CacheLayout(shape).bytes(); }
 
   void Lookup(const LookupOp& op) override {

@@ -31,8 +31,12 @@ class SmallBlockSlice {
 
   HWY_INLINE void Unpack(const SliceView& slice) {
     runs_ = slice.columns / kRunSize;
-    for (int i = 0; i < runs_ * kRunScales * kGroups; ++i) {
+    const int ds = runs_ * kRunSubs * kGroups;
+    for (int i = 0; i < ds; ++i) {
       StoreFloats(LoadD<Block>(slice.bytes, 0, i), &scales_[i * kLanes]);
+      if constexpr (kForm.has_min) {
+        StoreFloats(LoadFloatField<BlockF16>(slice.bytes, 0, ds + i), &scales_[(ds + i) * kLanes]);
+      }
     }
     for (int run = 0; run < runs_; ++run) UnpackRun<kPacked>(Levels(slice), run, levels_);
   }
@@ -56,7 +60,7 @@ class SmallBlockSlice {
     return slice.bytes + slice.columns / kRunSize * kRunScales * kHalfBytes;
   }
 
-  // A d or a min, as a Block packs it or as a float32.
+  // A d, as a Block packs it or as a float32.
   template <typename Scale>
   static HWY_INLINE Floats LoadScale(const std::byte* scales, int index, int group) {
     if constexpr (std::is_same_v<Scale, Block>) {
@@ -121,7 +125,8 @@ class SmallBlockSlice {
           term = hn::MulAdd(LoadScale<Scale>(scales, sub, g),
                             hn::Mul(ToFloats(dots.at[t][g]), step), term);
           if constexpr (kForm.has_min) {
-            term = hn::MulAdd(LoadScale<Scale>(scales, runs * kRunSubs + sub, g),
+            using Min = std::conditional_t<std::is_same_v<Scale, Block>, BlockF16, Scale>;
+            term = hn::MulAdd(LoadFloatField<Min>(scales, runs * kRunSubs + sub, g),
                               hn::Mul(ToFloats(Splat(SumOf(inputs[t], sub))), step), term);
           }
         }

@@ -4,55 +4,27 @@
 
 #include "kernels/blocks/block_types.h"
 #include "kernels/math/narrow.h"
-#include "tests/kernels/op_cases.h"
-#include "tests/support/backends.h"
+#include "tests/kernels/agreement.h"
 #include "tests/support/random_weights.h"
 
 namespace assay {
 namespace {
 
-class Ops : public BackendTest {
- protected:
-  testing::AssertionResult Agrees(const ProjectionCase& op) {
-    return SameBits(op.Run(backend()), op.Run(definition()));
-  }
-
-  void ExpectAgreement(const AttentionShape& shape, const std::vector<std::vector<int>>& cuts) {
-    const AttentionCase op(shape, random);
-    const OpResult expected = op.Run(definition(), {shape.tokens});
-    ASSERT_EQ(expected.fault, Fault::kNone);
-    for (const std::vector<int>& batches : cuts) {
-      EXPECT_TRUE(SameBits(op.Run(backend(), batches), expected))
-          << shape.tokens << " tokens, " << shape.heads << "/" << shape.kv_heads << " heads of "
-          << shape.head_size << ", window " << shape.window << ", fine " << shape.fine_values
-          << ", batches " << testing::PrintToString(batches);
-    }
-  }
-
-  int Pick(int low, int high) { return static_cast<int>(random.Int(low, high)); }
-  TensorType AnyType() {
-    return WeightBlocks::kTypes[Pick(0, std::size(WeightBlocks::kTypes) - 1)];
-  }
-  int AnyColumns(TensorType type, int most) {
-    return FormOf(type).block_size * Pick(1, most / FormOf(type).block_size);
-  }
-
-  Random random{1};
-};
+using Ops = AgreementTest;
 INSTANTIATE_ON_FAST_BACKENDS(Ops);
 
 TEST_P(Ops, ProjectEveryTypeAtEveryBatchThreshold) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     for (const int tokens : {1, 2, 3, 4, 5, 8, 9, 17, 63, 64, 65, 128, 129, 200}) {
       ProjectionCase op(tokens, AnyColumns(type, 1280), NormKind(Pick(0, 2)), random);
-      op.Add(type, Pick(1, 300), random, Combine(Pick(0, 2))).activation = Activation(Pick(0, 2));
+      op.Add(type, Pick(1, 300), random, Combine(Pick(0, 2))).activation = AnyActivation();
       ASSERT_TRUE(Agrees(op)) << TypeName(type) << ", " << tokens << " x " << op.columns;
     }
   }
 }
 
 TEST_P(Ops, ProjectLongRowsAndManyRows) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     for (const auto& [tokens, columns, rows] :
          {std::tuple(1, 14336, 70), {1, 65536, 9}, {9, 16384, 20}, {1, 256, 70001 / Pick(1, 9)}}) {
       ProjectionCase op(tokens, columns, NormKind(Pick(0, 2)), random);
@@ -63,13 +35,14 @@ TEST_P(Ops, ProjectLongRowsAndManyRows) {
 }
 
 TEST_P(Ops, ProjectGatedPairs) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     for (const int tokens : {1, 3, 70}) {
       for (const TensorType up_type : {type, AnyType()}) {
         ProjectionCase op(tokens, 256 * Pick(1, 3), NormKind::kRms, random);
         const int rows = Pick(1, tokens == 1 ? 3000 : 200);
-        op.Add(type, rows, random).activation = Activation(Pick(1, 2));
-        op.Add(up_type, rows, random, Combine::kMultiply);
+        op.Add(type, rows, random).activation = AnyActivation();
+        op.Add(up_type, rows, random, Combine::kMultiply).activation =
+            Pick(0, 1) == 0 ? Activation::kNone : Activation::kClamp;
         ASSERT_TRUE(Agrees(op)) << TypeName(type) << " and " << TypeName(up_type) << ", " << tokens;
       }
     }
@@ -79,31 +52,69 @@ TEST_P(Ops, ProjectGatedPairs) {
 TEST_P(Ops, ProjectSeveralTypesFromOneInput) {
   for (int trial = 0; trial < 40; ++trial) {
     ProjectionCase op(trial % 2 == 0 ? 1 : Pick(2, 40), 512, NormKind(Pick(0, 2)), random);
-    for (int count = Pick(2, 5); count > 0; --count) op.Add(AnyType(), Pick(1, 150), random);
+    for (int count = Pick(2, 7); count > 0; --count) op.Add(AnyType(), Pick(1, 150), random);
     ASSERT_TRUE(Agrees(op)) << "trial " << trial;
   }
 }
 
 // The largest integer sums, where a narrow accumulator would saturate.
 TEST_P(Ops, ProjectExtremeFields) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     for (const int tokens : {2, 12}) {
       ProjectionCase op(tokens, 512, NormKind::kNone, random);
       for (size_t i = 0; i < op.input.size(); ++i) op.input[i] = i / 512 % 2 == 0 ? 3 : -3;
       for (const uint8_t byte : {0x00, 0x7f, 0x80, 0xff}) {
-        op.Add(type, 9, random).weights = ConstantWeights(type, 9 * 512, byte, random);
+        HostProjection& p = op.Add(type, 9, random);
+        p.weights = ConstantWeights(type, 9 * 512, byte, random);
+        for (MixCodebooks& books : p.codebooks) {
+          books.mode = MixCodebooks::Mode::kAdaptive;
+          std::ranges::fill(books.levels[0], FloatToBrain(255));
+          std::ranges::fill(books.levels[1], FloatToBrain(-255));
+        }
       }
       ASSERT_TRUE(Agrees(op)) << TypeName(type) << ", " << tokens;
     }
   }
 }
 
+TEST_P(Ops, ProjectAnyScaleByte) {
+  for (const TensorType type : ProductBlocks::kTypes) {
+    if (FormOf(type).d_unit != kByteScaleUnit && !IsMix(type)) continue;
+    const int64_t block_bytes = RowBytes(type, FormOf(type).block_size);
+    for (const int tokens : {1, 12}) {
+      ProjectionCase op(tokens, 1024, NormKind::kNone, random);
+      std::vector<std::byte>& weights = op.Add(type, 256, random).weights;
+      // Lucebox's blocks end with a scale, and those of NVFP4 start with one.
+      const int64_t at = type == TensorType::kNVFP4 ? 0 : block_bytes - 1;
+      for (int row = 0; row < 256; ++row) {
+        weights[row * RowBytes(type, 1024) + Pick(0, 15) * block_bytes + at] = std::byte(row);
+      }
+      ASSERT_TRUE(Agrees(op)) << TypeName(type) << ", " << tokens;
+    }
+  }
+}
+
+TEST_P(Ops, ProjectWithEveryActivationAndAnInputStride) {
+  for (int activation = 0; activation < kActivations; ++activation) {
+    for (const TensorType type : {TensorType::kF16, TensorType::kQ8_0, TensorType::kQ4_K}) {
+      for (const int tokens : {1, 3, 70}) {
+        const int columns = AnyColumns(type, 512);
+        ProjectionCase op(tokens, columns, NormKind(Pick(0, 2)), random, {}, columns * Pick(2, 3));
+        HostProjection& p = op.Add(type, Pick(1, 90), random, Combine(Pick(0, 2)));
+        p.activation = Activation(activation);
+        p.limit = std::array{0.01F, 1.0F, 30.0F}[Pick(0, 2)];
+        ASSERT_TRUE(Agrees(op)) << activation << ", " << TypeName(type) << ", " << tokens;
+      }
+    }
+  }
+}
+
 TEST_P(Ops, ProjectZerosAndTinyAndHugeInputs) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     for (const float magnitude : {0.0F, 1e-43F, 1e-38F, 1e-20F, 1e-12F, 1e15F}) {
       ProjectionCase op(Pick(0, 1) * 9 + 1, 512, NormKind(Pick(0, 2)), random);
       for (float& value : op.input) value *= magnitude;
-      op.Add(type, 20, random).activation = Activation(Pick(0, 2));
+      op.Add(type, 20, random).activation = AnyActivation();
       ASSERT_TRUE(Agrees(op)) << TypeName(type) << ", " << magnitude;
     }
   }
@@ -156,13 +167,56 @@ TEST_P(Ops, AttendAcrossStretches) {
   }
 }
 
+TEST_P(Ops, AttendWithWideHeadsAndValueNorms) {
+  for (const int head_size : {64, 258, 320, 512}) {
+    for (const bool fine : {false, true}) {
+      const int kv_heads = Pick(1, 2);
+      ExpectAgreement({.tokens = Pick(130, 150),
+                       .heads = kv_heads * Pick(1, 3),
+                       .kv_heads = kv_heads,
+                       .head_size = head_size,
+                       .rope_dimensions = std::array{head_size, head_size / 8 * 2}[Pick(0, 1)],
+                       .head_norms = true,
+                       .fine_values = fine,
+                       .value_norms = head_size == 64 || Pick(0, 2) != 0},
+                      {{150}, {1}, {3, 77, 2, 9, 8, 1}});
+    }
+  }
+}
+
+TEST_P(Ops, AttendInARingThatWraps) {
+  for (const auto& [window, head_size] : {std::pair(1, 64), {100, 32}, {128, 128}, {300, 16}}) {
+    ExpectAgreement({.tokens = 1200,
+                     .heads = 2,
+                     .head_size = head_size,
+                     .window = window,
+                     .rope_dimensions = head_size,
+                     .fine_values = window == 100,
+                     .ring = true},
+                    {{1}, {29}, {129, 8, 200, 9, 1}});
+  }
+}
+
+TEST_P(Ops, AttendWithoutAppending) {
+  for (const auto& [window, head_size] : {std::pair(0, 64), {40, 256}, {0, 512}}) {
+    AttentionCase op({.tokens = window > 0 ? 400 : 140,
+                      .heads = 4,
+                      .kv_heads = 2,
+                      .head_size = head_size,
+                      .window = window,
+                      .rope_dimensions = head_size,
+                      .head_norms = true,
+                      .ring = window > 0},
+                     random);
+    op.later_queries = random.Normals(size_t{4} * op.shape.tokens * head_size);
+    ExpectAgreement(op, {{1}, {3, 77, 2, 9, 8, 1}});
+  }
+}
+
 // Too long for the definition, so the back end's own batched result stands in for it.
 TEST_P(Ops, DecodeEqualsPrefillInALongContext) {
-  const AttentionCase op({.tokens = GetParam().device == "cuda" ? 14000 : 3300,
-                          .heads = 16,
-                          .kv_heads = 8,
-                          .head_size = 8},
-                         random);
+  const AttentionCase op(
+      {.tokens = on_gpu() ? 14000 : 3300, .heads = 16, .kv_heads = 8, .head_size = 8}, random);
   EXPECT_TRUE(SameBits(op.Run(backend(), {1, 5, 1, 250}), op.Run(backend(), {2048})));
 }
 
@@ -187,9 +241,27 @@ TEST_P(Ops, LookupEveryType) {
       const auto weights = RandomWeights(type, int64_t{43} * columns, 1, random);
       const Matrix table = {type, 43, columns, weights.data()};
       const std::vector<int32_t> ids = {42, 0, 7, 8, 7, Pick(0, 42)};
-      EXPECT_TRUE(SameBits(RunLookups(backend(), table, multiplied, ids, 37),
-                           RunLookups(definition(), table, multiplied, ids, 37)))
+      const float scale = multiplied ? 1 : 53.06F;
+      EXPECT_TRUE(SameBits(RunLookups(backend(), table, multiplied, ids, 37, scale),
+                           RunLookups(definition(), table, multiplied, ids, 37, scale)))
           << TypeName(type);
+    }
+  }
+}
+
+TEST_P(Ops, NormalizeAnyRows) {
+  for (const int columns : {1, 7, 32, 250, 256, 1001, 2816, 4096, 4100, 20000}) {
+    for (const int tokens : {1, 19}) {
+      ProjectionCase rows(tokens, columns, NormKind(Pick(0, 2)), random, {},
+                          Pick(0, 1) * 2 * columns);
+      const std::vector<float> old_output = random.Normals(size_t{1} * (tokens + 1) * columns);
+      const NormalizeOp op = {.combine = Combine(Pick(0, 2)), .scale = Pick(0, 1) * 0.3F + 1};
+      EXPECT_TRUE(SameBits(RunNormalize(backend(), op, rows, old_output),
+                           RunNormalize(definition(), op, rows, old_output)))
+          << tokens << " x " << columns;
+      if (rows.norm.weight.empty()) continue;
+      rows.input[columns - 1] = kInfinity;
+      EXPECT_EQ(RunNormalize(backend(), op, rows, old_output).fault, kTestSite) << columns;
     }
   }
 }

@@ -2,63 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "kernels/arithmetic/attention.h"
+#include "kernels/arithmetic/mix.h"
 #include "kernels/portable.h"
+#include "tests/kernels/operands.h"
 #include "tests/support/random_weights.h"
 
 namespace assay {
-namespace {
-
-// The operands of one case, on a back end.
-class Operands {
- public:
-  explicit Operands(Backend& backend)
-      : backend_(backend), fault_{Copy(std::vector{Fault::kNone}), kTestSite} {}
-
-  Fault fault() const { return fault_; }
-
-  std::byte* Allocate(size_t bytes) {
-    return buffers_.emplace_back(backend_.Allocate(bytes).value()).get();
-  }
-
-  template <typename T>
-  T* Copy(const std::vector<T>& values) {
-    if (values.empty()) return nullptr;
-    std::byte* copy = Allocate(values.size() * sizeof(T));
-    backend_.Write(copy, std::as_bytes(std::span(values)));
-    return reinterpret_cast<T*>(copy);
-  }
-
-  Norm Copy(const HostNorm& norm) {
-    return {Copy(norm.weight), Copy(norm.bias), HostNorm::kEpsilon, !norm.bias.empty()};
-  }
-
-  Matrix Load(const Matrix& matrix, bool multiplied) {
-    LoadedMatrix loaded = backend_.Load(matrix, multiplied).value();
-    buffers_.push_back(std::move(loaded.storage));
-    return loaded.matrix;
-  }
-
-  template <typename T>
-  std::vector<T> Read(const T* array, size_t count) {
-    std::vector<T> values(count);
-    std::memcpy(values.data(), backend_.Read(array, count * sizeof(T)).value().data(),
-                count * sizeof(T));
-    return values;
-  }
-
-  OpResult Result(std::vector<float> values) {
-    return {std::move(values), Read(fault_.first, 1)[0]};
-  }
-
- private:
-  Backend& backend_;
-  std::vector<Buffer> buffers_;
-  Fault fault_;
-};
-
-}  // namespace
 
 testing::AssertionResult SameBits(const OpResult& actual, const OpResult& expected) {
   if (actual.fault != expected.fault || actual.values.size() != expected.values.size()) {
@@ -84,12 +35,31 @@ HostNorm HostNorm::Make(NormKind kind, int size, Random& random) {
   return norm;
 }
 
-ProjectionCase::ProjectionCase(int tokens, int columns, NormKind norm_kind, Random& random)
+std::vector<Rotation> RandomRotations(int count, Random& random) {
+  std::vector<Rotation> rotations;
+  for (int i = 0; i < count; ++i) {
+    const float angle = random.Uniform(-4, 4);
+    rotations.push_back({std::cos(angle), std::sin(angle)});
+  }
+  return rotations;
+}
+
+ProjectionCase::ProjectionCase(int tokens, int columns, NormKind norm_kind, Random& random,
+                               const HostRoutes& routes, int stride)
     : tokens(tokens),
       columns(columns),
-      input(random.Normals(static_cast<size_t>(tokens) * columns)),
+      stride(stride),
+      routes(routes),
+      input(random.Normals(static_cast<size_t>(routes.own_inputs ? output_rows() : tokens) *
+                           std::max(columns, stride))),
       norm(HostNorm::Make(norm_kind, columns, random)) {
   for (size_t i = 0; i < input.size(); i += 101) input[i] *= 8;
+  const size_t width = std::max(columns, stride);
+  for (size_t i = 0; i < input.size(); ++i) {
+    const int member = routes.own_inputs && !routes.ids.empty() ? routes.ids[i / width] : 0;
+    const bool unused = i % width >= static_cast<size_t>(columns);
+    if (unused || member < 0 || member >= routes.members) input[i] = __builtin_nanf("");
+  }
 }
 
 int ProjectionCase::out_stride() const {
@@ -100,13 +70,17 @@ int ProjectionCase::out_stride() const {
 HostProjection& ProjectionCase::Add(TensorType type, int rows, Random& random, Combine combine) {
   const bool shares = combine == Combine::kMultiply && !projections.empty();
   const float deviation = 1 / std::sqrt(static_cast<float>(columns));
+  const int64_t count = int64_t{routes.members} * rows * columns;
   projections.push_back({.type = type,
                          .rows = rows,
-                         .weights = RandomWeights(type, int64_t{rows} * columns, deviation, random),
-                         .bias = random.Normals(random.Int(0, 1) * rows),
+                         .weights = RandomWeights(type, count, deviation, random),
+                         .bias = random.Normals(routes.slots > 0 ? 0 : random.Int(0, 1) * rows),
                          .combine = combine,
                          .out_column = shares ? projections.back().out_column : out_stride()});
-  old_output = random.Normals(static_cast<size_t>(tokens + 1) * out_stride());
+  for (int member = 0; IsMix(type) && member < routes.members; ++member) {
+    projections.back().codebooks.push_back(RandomCodebooks(random));
+  }
+  old_output = random.Normals(static_cast<size_t>(output_rows() + 1) * out_stride());
   return projections.back();
 }
 
@@ -115,13 +89,28 @@ OpResult ProjectionCase::Run(Backend& backend) const {
   float* out = operands.Copy(old_output);
   std::vector<Projection> loaded;
   for (const HostProjection& p : projections) {
-    loaded.push_back({operands.Load({p.type, p.rows, columns, p.weights.data()}, true),
-                      operands.Copy(p.bias), p.activation, p.combine, out + p.out_column,
-                      out_stride()});
+    std::vector<MixLevels> levels;
+    for (const MixCodebooks& books : p.codebooks) levels.push_back(ToMixLevels(p.type, books));
+    const Matrix matrix = {
+        p.type, p.rows, columns, p.weights.data(), nullptr, routes.members, operands.Copy(levels)};
+    loaded.push_back({operands.Load(matrix, true), operands.Copy(p.bias), p.activation, p.combine,
+                      out + p.out_column, out_stride(), p.limit});
   }
-  backend.Project({operands.Copy(input), tokens, columns, operands.Copy(norm), operands.fault()},
+  backend.Project({operands.Copy(input),
+                   tokens,
+                   columns,
+                   operands.Copy(norm),
+                   operands.fault(),
+                   {routes.slots, operands.Copy(routes.ids), routes.own_inputs},
+                   stride},
                   loaded);
   return operands.Result(operands.Read(out, old_output.size()));
+}
+
+std::ostream& operator<<(std::ostream& stream, const AttentionShape& shape) {
+  return stream << shape.tokens << " tokens, " << shape.heads << "/" << shape.kv_heads
+                << " heads of " << shape.head_size << ", window " << shape.window << ", fine "
+                << shape.fine_values << ", value norms " << shape.value_norms;
 }
 
 AttentionCase::AttentionCase(const AttentionShape& shape, Random& random)
@@ -139,13 +128,11 @@ AttentionCase::AttentionCase(const AttentionShape& shape, Random& random)
     if (is_value) qkv[i] *= row < static_cast<size_t>(heads) ? 0.01F : 1.0F + row % 3;
     if (row % 211 == 210) qkv[i] = 0;
   }
-  for (int i = 0; i < shape.tokens * shape.rope_dimensions / 2; ++i) {
-    const float angle = random.Uniform(-4, 4);
-    rotations.push_back({std::cos(angle), std::sin(angle)});
-  }
+  rotations = RandomRotations(shape.tokens * shape.rope_dimensions / 2, random);
   const NormKind kind = shape.head_norms ? NormKind::kRms : NormKind::kNone;
   query_norm = HostNorm::Make(kind, shape.head_size, random);
   key_norm = HostNorm::Make(kind, shape.head_size, random);
+  if (shape.value_norms) value_norm = HostNorm::Make(NormKind::kRms, shape.head_size, random);
 }
 
 OpResult AttentionCase::Run(Backend& backend, const std::vector<int>& batches) const {
@@ -154,7 +141,9 @@ OpResult AttentionCase::Run(Backend& backend, const std::vector<int>& batches) c
   const std::vector<float> old_output((shape.tokens + 1) * out_width, -1);
   float* out = operands.Copy(old_output);
   int32_t* position = operands.Copy(std::vector{0});
-  const CacheShape cache = {shape.tokens, shape.kv_heads, shape.head_size, shape.fine_values};
+  const int seen = shape.window + std::ranges::max(batches) - 1;
+  const int capacity = shape.ring ? RoundUp(seen, kTileKeys) + kTileKeys : shape.tokens;
+  const CacheShape cache = {capacity, shape.kv_heads, shape.head_size, shape.fine_values};
   AttentionOp op = {
       .position = position,
       .heads = shape.heads,
@@ -170,7 +159,7 @@ OpResult AttentionCase::Run(Backend& backend, const std::vector<int>& batches) c
   std::vector<float> stale = qkv;
   for (float& value : stale) value *= -1e6F;
   op.qkv = operands.Copy(stale);
-  op.tokens = shape.tokens;
+  op.tokens = shape.ring ? std::min(capacity - kTileKeys, shape.tokens) : shape.tokens;
   op.window = 1;
   backend.Attend(op);
 
@@ -178,24 +167,32 @@ OpResult AttentionCase::Run(Backend& backend, const std::vector<int>& batches) c
   op.scale = scale;
   op.query_norm = operands.Copy(query_norm);
   op.key_norm = operands.Copy(key_norm);
+  op.value_norm = operands.Copy(value_norm);
   const float* inputs = operands.Copy(qkv);
+  const float* queries = operands.Copy(later_queries);
   for (int32_t done = 0, call = 0; done < shape.tokens; done += op.tokens, ++call) {
-    backend.Write(position, std::as_bytes(std::span(&done, 1)));
+    operands.Set(position, done);
     op.tokens = std::min(batches[call % batches.size()], shape.tokens - done);
     op.qkv = inputs + int64_t{done} * qkv_width();
     op.out = out + done * out_width;
     backend.Attend(op);
+    if (queries == nullptr) continue;
+    AttentionOp later = op;
+    later.appends = false;
+    later.qkv = queries + done * out_width;
+    backend.Attend(later);
   }
   return operands.Result(operands.Read(out, old_output.size()));
 }
 
 OpResult RunLookups(Backend& backend, const Matrix& table, bool multiplied,
-                    const std::vector<int32_t>& ids, int32_t first) {
+                    const std::vector<int32_t>& ids, int32_t first, float scale) {
   Operands operands(backend);
   const std::vector<float> old_output((ids.size() + 1) * table.columns, -1);
   LookupOp op = {.table = operands.Load(table, multiplied),
                  .ids = operands.Copy(ids),
                  .tokens = static_cast<int>(ids.size()),
+                 .scale = scale,
                  .out = operands.Copy(old_output)};
   backend.Lookup(op);
   std::vector<float> values = operands.Read(op.out, old_output.size());
@@ -205,6 +202,16 @@ OpResult RunLookups(Backend& backend, const Matrix& table, bool multiplied,
   backend.Lookup(op);
   std::ranges::copy(operands.Read(op.out, old_output.size()), std::back_inserter(values));
   return operands.Result(values);
+}
+
+OpResult RunNormalize(Backend& backend, NormalizeOp op, const ProjectionCase& rows,
+                      const std::vector<float>& old_output) {
+  Operands operands(backend);
+  op.input = {operands.Copy(rows.input), rows.tokens, rows.columns, operands.Copy(rows.norm),
+              operands.fault(),          {},          rows.stride};
+  op.out = operands.Copy(old_output);
+  backend.Normalize(op);
+  return operands.Result(operands.Read(op.out, old_output.size()));
 }
 
 OpResult RunArgmax(Backend& backend, const std::vector<float>& values, int tokens) {

@@ -3,9 +3,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <ostream>
 #include <vector>
 
+#include "gguf/mix_codebooks.h"
 #include "kernels/backend.h"
 #include "tests/support/random.h"
 
@@ -30,6 +33,8 @@ struct HostNorm {
   static HostNorm Make(NormKind kind, int size, Random& random);
 };
 
+std::vector<Rotation> RandomRotations(int count, Random& random);
+
 struct HostProjection {
   TensorType type = TensorType::kF32;
   int rows = 0;
@@ -38,6 +43,15 @@ struct HostProjection {
   Activation activation = Activation::kNone;
   Combine combine = Combine::kReplace;
   int out_column = 0;
+  float limit = 0.75F;
+  std::vector<MixCodebooks> codebooks;  // Types 105 and 106: one for each member.
+};
+
+struct HostRoutes {
+  int members = 1;
+  int slots = 0;
+  std::vector<int32_t> ids;
+  bool own_inputs = false;
 };
 
 struct ProjectionCase {
@@ -45,13 +59,17 @@ struct ProjectionCase {
 
   int tokens = 0;
   int columns = 0;
-  std::vector<float> input;
+  int stride = 0;
+  HostRoutes routes;
+  std::vector<float> input;  // NaN wherever nothing may look.
   HostNorm norm;
   std::vector<HostProjection> projections;
-  std::vector<float> old_output;  // [tokens + 1][out_stride()]
+  std::vector<float> old_output;  // [output_rows() + 1][out_stride()]
 
-  ProjectionCase(int tokens, int columns, NormKind norm_kind, Random& random);
+  ProjectionCase(int tokens, int columns, NormKind norm_kind, Random& random,
+                 const HostRoutes& routes = {}, int stride = 0);
 
+  int output_rows() const { return tokens * std::max(1, routes.slots); }
   int out_stride() const;
 
   // A projection that multiplies shares the output of the one before. Others lie side by side.
@@ -71,14 +89,20 @@ struct AttentionShape {
   bool rope_adjacent = false;
   bool head_norms = false;
   bool fine_values = false;
+  bool value_norms = false;
+  bool ring = false;  // The cache is as short as the window and the batches allow.
 };
+
+std::ostream& operator<<(std::ostream& stream, const AttentionShape& shape);
 
 struct AttentionCase {
   AttentionShape shape;
   float scale = 0;
   std::vector<float> qkv;
   std::vector<Rotation> rotations;
-  HostNorm query_norm, key_norm;
+  HostNorm query_norm, key_norm, value_norm;
+  // If there are any, they attend after each batch without appending, and make the result.
+  std::vector<float> later_queries;
 
   // Logits run from flat to sharp, with outlier channels, zero rows and a sink token.
   AttentionCase(const AttentionShape& shape, Random& random);
@@ -91,7 +115,11 @@ struct AttentionCase {
 
 // Rows `ids` of the table, added to rows `first` onwards.
 OpResult RunLookups(Backend& backend, const Matrix& table, bool multiplied,
-                    const std::vector<int32_t>& ids, int32_t first);
+                    const std::vector<int32_t>& ids, int32_t first, float scale = 1);
+
+// `op` gives all but the input and the output.
+OpResult RunNormalize(Backend& backend, NormalizeOp op, const ProjectionCase& rows,
+                      const std::vector<float>& old_output);
 
 // The indices, as floats.
 OpResult RunArgmax(Backend& backend, const std::vector<float>& values, int tokens);

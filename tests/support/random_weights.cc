@@ -54,6 +54,9 @@ void SetScales(Block& block, float deviation, Random& random) {
   } else if constexpr (kForm.family == Family::kFloat) {
     const float value = random.Normal() * deviation;
     block.bits = Block::kType == TensorType::kF16 ? FloatToHalf(value) : FloatToBrain(value);
+  } else if constexpr (kForm.mixed) {
+    const int code = FloatToHalf(deviation / kByteScaleUnit) >> 7;
+    for (uint8_t& scale : block.scales) scale = (scale & 0x80) | (code + (scale & 7));
   } else {
     constexpr float kLevels = 1 << kForm.level_bits;
     const float d = deviation * random.Uniform(1, 3) / IntegerRange(block);
@@ -69,7 +72,7 @@ void SetScales(Block& block, float deviation, Random& random) {
 
 std::vector<std::byte> WithScales(TensorType type, std::vector<std::byte> bytes, float deviation,
                                   Random& random) {
-  WeightBlocks::Visit(type, [&](auto tag) {
+  ProductBlocks::Visit(type, [&](auto tag) {
     typename decltype(tag)::Block block;
     for (size_t at = 0; at < bytes.size(); at += sizeof(block)) {
       std::memcpy(&block, &bytes[at], sizeof(block));
@@ -85,6 +88,19 @@ std::vector<std::byte> WithScales(TensorType type, std::vector<std::byte> bytes,
 std::vector<std::byte> RandomWeights(TensorType type, int64_t count, float deviation,
                                      Random& random) {
   return WithScales(type, random.Bytes(RowBytes(type, count)), deviation, random);
+}
+
+MixCodebooks RandomCodebooks(Random& random) {
+  MixCodebooks books;
+  if (random.Int(0, 4) == 0) books.mode = MixCodebooks::Mode::kFixed;
+  for (auto& levels : books.levels) {
+    const int64_t kind = random.Int(0, 9);
+    for (uint16_t& level : levels) {
+      const int exponent = kind == 0 ? static_cast<int>(random.Int(-12, 2)) : 0;
+      level = kind == 1 ? 0 : FloatToBrain(std::ldexp(random.Normal(), exponent));
+    }
+  }
+  return books;
 }
 
 std::vector<std::byte> ConstantWeights(TensorType type, int64_t count, uint8_t byte,
