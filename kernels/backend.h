@@ -39,6 +39,12 @@ class Backend {
   // matrix that is not `multiplied` serves only for Lookup().
   virtual absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) = 0;
 
+  // About what Load() allocates for a matrix that is multiplied.
+  virtual size_t LoadedBytes(const Matrix& matrix) const = 0;
+
+  // What the device could still give out.
+  virtual absl::StatusOr<size_t> FreeBytes() = 0;
+
   virtual size_t CacheBytes(const CacheShape& shape) const = 0;
 
   // `from` is free again on return.
@@ -66,6 +72,15 @@ class Backend {
 
   // Returns a cheaper way to call `ops`, which must issue the same operations every time.
   virtual std::function<void()> Record(std::function<void()> ops) { return ops; }
+
+  // All that has gone to or come from the host so far. On a GPU, it crossed the bus.
+  size_t moved_bytes() const { return moved_bytes_; }
+
+ protected:
+  void CountMove(size_t bytes) { moved_bytes_ += bytes; }
+
+ private:
+  size_t moved_bytes_ = 0;
 };
 
 }  // namespace assay

@@ -76,16 +76,28 @@ class CudaBackend final : public Backend {
     return loaded;
   }
 
+  size_t LoadedBytes(const Matrix& matrix) const override { return PackedBytes(matrix); }
+
+  absl::StatusOr<size_t> FreeBytes() override {
+    queue_.Select();
+    size_t free = 0;
+    size_t total = 0;
+    ASSAY_RETURN_IF_ERROR(ToStatus(cudaMemGetInfo(&free, &total), "report its free memory"));
+    return free;
+  }
+
   size_t CacheBytes(const CacheShape& shape) const override { return cuda::CacheBytes(shape); }
 
   // A copy from pageable memory has left it when the call returns.
   void Write(void* to, std::span<const std::byte> from) override {
+    CountMove(from.size());
     queue_.Check(
         cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, queue().stream()));
   }
 
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override {
     queue_.Select();
+    CountMove(bytes);
     if (bytes > pinned_bytes_) {
       void* memory = nullptr;
       const size_t size = std::bit_ceil(bytes);

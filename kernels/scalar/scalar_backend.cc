@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
+#include "base/read_file.h"
 #include "base/status.h"
 #include "kernels/arithmetic/product.h"
 #include "kernels/decode.h"
@@ -44,15 +46,26 @@ absl::StatusOr<LoadedMatrix> ScalarBackend::Load(const Matrix& matrix, bool /*mu
   return LoadedMatrix{matrix};
 }
 
+// Unlike sysinfo(), this counts the page cache that the system would give up.
+absl::StatusOr<size_t> ScalarBackend::FreeBytes() {
+  ASSAY_ASSIGN_OR_RETURN(const std::string report, ReadFile("/proc/meminfo"));
+  const std::string label = "MemAvailable:";
+  const size_t at = report.find(label);
+  if (at == std::string::npos) return Unavailable("/proc/meminfo has no %s", label);
+  return std::strtoull(&report[at + label.size()], nullptr, 10) * 1024;
+}
+
 size_t ScalarBackend::CacheBytes(const CacheShape& shape) const {
   return scalar::CacheBytes(shape);
 }
 
 void ScalarBackend::Write(void* to, std::span<const std::byte> from) {
+  CountMove(from.size());
   std::ranges::copy(from, static_cast<std::byte*>(to));
 }
 
 absl::StatusOr<std::span<const std::byte>> ScalarBackend::Read(const void* from, size_t bytes) {
+  CountMove(bytes);
   return std::span(static_cast<const std::byte*>(from), bytes);
 }
 

@@ -13,6 +13,8 @@ class ScalarBackend : public Backend {
 
   absl::StatusOr<Buffer> Allocate(size_t bytes) override;
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override;
+  size_t LoadedBytes(const Matrix& /*matrix*/) const override { return 0; }
+  absl::StatusOr<size_t> FreeBytes() override;
   size_t CacheBytes(const CacheShape& shape) const override;
   void Write(void* to, std::span<const std::byte> from) override;
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override;
