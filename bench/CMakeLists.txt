@@ -9,3 +9,5 @@ assay_program(encode_bench
 assay_program(tokenizer_bench SOURCES tokenizer_bench.cc DEPS assay_tokenizer benchmark::benchmark)
 
 assay_program(open_bench SOURCES open_bench.cc DEPS assay_gguf benchmark::benchmark)
+
+assay_program(checkpoint_bench SOURCES checkpoint_bench.cc DEPS assay_convert benchmark::benchmark)

@@ -41,6 +41,11 @@ std::vector<uint32_t> Ids(const JsonTree& setting, int64_t limit) {
   return ids;
 }
 
+// A model of several media may keep a setting with its language model's.
+const JsonTree& ConfigSetting(const JsonTree& config, absl::string_view key) {
+  return (config.Has(key) ? config : config["text_config"])[key];
+}
+
 class TokenizerReader {
  public:
   TokenizerReader(CheckpointFiles& files, uint32_t rows, Metadata& metadata)
@@ -79,7 +84,8 @@ class TokenizerReader {
     ASSAY_RETURN_IF_ERROR(
         SetAdding(keys::kAddBos, keys::kBos, settings["add_bos_token"], adds_bos_by_default_));
     ASSAY_RETURN_IF_ERROR(SetAdding(keys::kAddEos, keys::kEos, settings["add_eos_token"], false));
-    SetOtherEnds((generation.Has("eos_token_id") ? generation : config)["eos_token_id"], notes);
+    SetOtherEnds(
+        ConfigSetting(generation.Has("eos_token_id") ? generation : config, "eos_token_id"), notes);
     if (const std::optional<bool> clean = settings["clean_up_tokenization_spaces"].flag()) {
       metadata_.Set("tokenizer.ggml.clean_spaces", *clean);  // For llama.cpp's decoding.
     }
@@ -115,7 +121,8 @@ class TokenizerReader {
     if (metadata_.Has(role.key)) return;  // The post-processor has named it.
     const JsonTree& name = settings[role.setting];
     std::optional<uint32_t> id = table_.Find(name.is_text() ? name.text() : name["content"].text());
-    const auto numbered = Ids(config[absl::StrCat(role.setting, "_id")], table_.size());
+    const auto numbered =
+        Ids(ConfigSetting(config, absl::StrCat(role.setting, "_id")), table_.size());
     if (!id && !numbered.empty()) id = numbered[0];
     if (!id) {
       id = table_.Find(role.usual);

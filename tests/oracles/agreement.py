@@ -10,7 +10,7 @@ from tools import position_errors
 
 # Of the length of one position's logits.
 TOLERANCE = 0.005
-TIED_SHARE = 0.1
+TIED_SHARE = 0.05
 
 
 def allowed_share(name):

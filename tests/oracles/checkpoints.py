@@ -2,14 +2,16 @@
 
 import copy
 import functools
+import json
 import random
+import re
 import shutil
 from pathlib import Path
 
 import torch
 import transformers
 from designs import DESIGNS
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, trainers
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "tiny-llama"
 TOKENIZER = Tokenizer.from_file(str(FIXTURE / "tokenizer.json"))
@@ -68,7 +70,7 @@ def _draw(name, shape, config, generator):
     if len(shape) == 1:
         gain = 1
         if config.model_type == "gemma4_text" and name.endswith(("q_norm.weight", "k_norm.weight")):
-            gain = (4 / shape[0]) ** 0.25  # Gemma 4 does not scale its scores.
+            gain = (1.5 / shape[0]) ** 0.25  # Gemma 4 does not scale its scores.
         return gain * (1 + 0.3 * noise)
     if any(part in name for part in ("embed_tokens", "wte", "wpe")):
         return (1 / 16 if config.model_type == "gemma4_text" else 0.5) * noise
@@ -100,6 +102,18 @@ def weights_of(model):
 def copy_tokenizer(folder):
     for file in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copy(FIXTURE / file, folder)
+
+
+def gemma_tokenizer(text=TEXT):
+    """A small vocabulary in transformers' own class. As in Gemma's, line breaks join only alike."""
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "<turn|>", "<|channel>"]
+    special += [f"<0x{byte:02X}>" for byte in range(256)]
+    trained = Tokenizer(models.BPE())
+    trainer = trainers.BpeTrainer(vocab_size=1000, special_tokens=special, show_progress=False)
+    trained.train_from_iterator(re.findall("\n+|.{1,30}", text.replace(" ", "\u2581")), trainer)
+    model = json.loads(trained.to_str())["model"]
+    merges = [tuple(merge) for merge in model["merges"]]
+    return transformers.GemmaTokenizer(model["vocab"], merges, extra_special_tokens=special[5:7])
 
 
 def load(folder, dtype=torch.float64, **settings):

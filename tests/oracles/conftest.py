@@ -13,6 +13,24 @@ def pytest_addoption(parser):
         default=Path(__file__).parents[2] / "build" / "bin",
         help="the folder that holds our programs",
     )
+    parser.addoption(
+        "--llama-cpp",
+        type=Path,
+        help="a recent checkout of llama.cpp, with llama-results in its build/bin",
+    )
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_checkout(request):
+    folder = request.config.getoption("--llama-cpp")
+    return folder or pytest.skip("no checkout of llama.cpp was given with --llama-cpp")
+
+
+@pytest.fixture(scope="session")
+def llama_results(request):
+    """The checkout's program, or else the one on PATH."""
+    folder = request.config.getoption("--llama-cpp")
+    return folder / "build" / "bin" / "llama-results" if folder else "llama-results"
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,8 @@ _YARN = dict(type="yarn", factor=2.0, original_max_position_embeddings=256)
 # In DeepSeek's spelling. With fewer indexer heads, scores of exactly zero would tie.
 DEEPSEEK4 = _COMMON | dict(
     hidden_size=256,
-    num_hidden_layers=4,
-    compress_ratios=[0, 4, 128, 4],
+    num_hidden_layers=5,
+    compress_ratios=[0, 0, 4, 128, 4],
     num_attention_heads=4,
     num_key_value_heads=1,
     head_dim=128,
@@ -32,7 +32,7 @@ DEEPSEEK4 = _COMMON | dict(
     num_experts_per_tok=2,
     n_shared_experts=1,
     moe_intermediate_size=256,
-    num_hash_layers=1,
+    num_hash_layers=3,
     scoring_func="sqrtsoftplus",
     norm_topk_prob=True,
     routed_scaling_factor=1.5,
@@ -48,6 +48,7 @@ DEEPSEEK4 = _COMMON | dict(
 
 _SLIDING, _GLOBAL = "sliding_attention", "full_attention"
 _GEMMA4 = _SMALL | dict(
+    pad_token_id=0,
     vocab_size_per_layer_input=1056,
     hidden_size_per_layer_input=32,
     intermediate_size=256,
@@ -95,6 +96,7 @@ DESIGNS = {
         | dict(num_hidden_layers=2, compress_ratios=[4, 128], num_hash_layers=0, hidden_size=160)
         | dict(num_attention_heads=6, head_dim=64, qk_rope_head_dim=16, q_lora_rank=96)
         | dict(o_groups=3, o_lora_rank=32, sliding_window=19, index_head_dim=32, index_topk=7)
+        | dict(compress_rate_hca=6)
         | dict(n_routed_experts=11, num_experts_per_tok=3, moe_intermediate_size=96)
         | dict(hc_mult=3, hc_sinkhorn_iters=2, hc_eps=0.05, rms_norm_eps=0.05)
         | dict(compress_rope_theta=100.0, rope_scaling=_YARN | dict(beta_fast=8, beta_slow=3)),
@@ -115,6 +117,13 @@ DESIGNS = {
         | dict(num_hidden_layers=4, layer_types=[_SLIDING, _GLOBAL] * 2, use_double_wide_mlp=True)
         | dict(num_attention_heads=2, num_key_value_heads=1, head_dim=256, global_head_dim=512)
         | dict(intermediate_size=96, hidden_size_per_layer_input=64, sliding_window=129),
+    ),
+    # The caches that are shared are not those of the last two layers that have one.
+    "gemma4-odd": (
+        "gemma4_text",
+        _GEMMA4
+        | dict(layer_types=[_GLOBAL, _SLIDING, _SLIDING, _SLIDING, _GLOBAL], hidden_size=96)
+        | dict(num_attention_heads=3, num_key_value_heads=1, head_dim=32, global_head_dim=96),
     ),
     "gemma4-keys-as-values": (
         "gemma4_text",

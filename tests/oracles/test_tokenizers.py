@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import sentencepiece
-from checkpoints import TEXT
+from checkpoints import TEXT, gemma_tokenizer
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from tools import llama_cpp_tokenize
 
@@ -174,6 +174,44 @@ def test_every_pre_tokenizer_cuts_as_in_llama_cpp(assay, folder):
         if assay.tokenize(renamed, text) != llama_cpp_tokenize(renamed, text):
             wrong.append(name)
     assert wrong in ([], ["pixtral"])
+
+
+def test_deepseek4_names_its_pre_tokenizer_as_other_engines_do(assay, random_model, tmp_path):
+    folder = shutil.copytree(random_model("deepseek4-odd").folder, tmp_path / "model")
+    (folder / "tokenizer_config.json").unlink()
+    tokenizer = byte_level(**BYTE_LEVEL["deepseek-v3"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    model = assay.convert(folder)
+    assert gguf.GGUFReader(model).fields["tokenizer.ggml.pre"].contents() == "joyai-llm"
+    text = make_text(COMMON_PARTS + RARE_PARTS, 1)
+    assert assay.tokenize(model, text) == tokenizer.encode(text).ids
+
+
+def test_gemma4(assay, folder):
+    tokenizer = gemma_tokenizer(make_text(COMMON_PARTS, 0))
+    tokenizer.save_pretrained(folder)
+    model = assay.convert(folder)
+    fields = gguf.GGUFReader(model).fields
+    assert fields["tokenizer.ggml.model"].contents() == "gemma4"
+    types = fields["tokenizer.ggml.token_type"].contents()
+    marks = tokenizer.convert_tokens_to_ids(["<turn|>", "<|channel>"])
+    assert [types[mark] for mark in marks] == [gguf.TokenType.CONTROL, gguf.TokenType.USER_DEFINED]
+
+    def encode(text):
+        return [tokenizer.bos_token_id, *tokenizer.encode(text, add_special_tokens=False)]
+
+    check_ids(assay, model, encode, ["<turn|>", "<|channel>"])
+
+
+def test_the_real_vocabulary_of_gemma4(assay, llama_cpp_checkout):
+    model = llama_cpp_checkout / "models" / "ggml-vocab-gemma-4.gguf"
+    if not model.exists():
+        pytest.skip("this llama.cpp is older than Gemma 4")
+    texts = Path(f"{model}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")
+    lines = Path(f"{model}.out").read_text().splitlines()
+    bos, turn = 2, 106
+    expected = [token for line in lines for token in (*map(int, line.split()), turn)]
+    assert assay.tokenize(model, "".join(text + "<turn|>" for text in texts)) == [bos, *expected]
 
 
 def test_sentence_piece_model(assay, folder, sentence_piece):

@@ -61,10 +61,15 @@ class Assay:
 def run_llama_cpp(tool, *arguments):
     if shutil.which(tool) is None:
         pytest.skip(f"llama.cpp's {tool} is not on PATH")
-    return run(tool, *arguments)
+    try:
+        return run(tool, *arguments)
+    except AssertionError as failure:
+        if "unknown model architecture" in str(failure):
+            pytest.skip(f"this {tool} is older than the architecture; see --llama-cpp")
+        raise
 
 
-def llama_cpp_logits(model, text):
+def llama_cpp_logits(model, text, tool="llama-results"):
     """The tokens of the text, and a row of logits for each."""
     out = model.with_suffix(".results")
     flags = [
@@ -80,7 +85,7 @@ def llama_cpp_logits(model, text):
         "f32",
         "--no-escape",
     ]
-    run_llama_cpp("llama-results", "--model", model, "--prompt", text, "--output", out, *flags)
+    run_llama_cpp(tool, "--model", model, "--prompt", text, "--output", out, *flags)
     tensors = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(out).tensors}
     return tensors["tokens"].tolist(), tensors["logits"].reshape(len(tensors["tokens"]), -1)
 
