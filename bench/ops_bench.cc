@@ -14,6 +14,7 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
 #include "hwy/highway.h"
+#include "kernels/arithmetic/mix.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/open_backend.h"
 #include "runtime/arena.h"
@@ -51,7 +52,7 @@ void Time(benchmark::State& state, Backend& backend, const Fault& fault, int cop
   state.counters["bytes"] = {bytes, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-Fault NewFault(Arena& arena) { return {arena.Copy(std::vector{Fault::kNone}).value()}; }
+Fault NewFault(Arena& arena) { return {arena.Copy(std::vector{Fault::kNone})}; }
 
 struct RandomMatrix {
   RandomMatrix(TensorType type, Random& random)
@@ -85,16 +86,19 @@ void Load(benchmark::State& state, Backend* backend, TensorType type) {
 void Project(benchmark::State& state, Backend* backend, TensorType type, int tokens) {
   Random random(1);
   Arena arena(*backend);
-  const RandomMatrix weights(type, random);
+  RandomMatrix weights(type, random);
+  if (IsMix(type)) {
+    weights.matrix.levels = arena.Copy(std::vector{ToMixLevels(type, RandomCodebooks(random))});
+  }
   const int rows = weights.matrix.rows;
   const int columns = weights.matrix.columns;
   const ProjectionInput input = {
-      .values = arena.Copy(random.Normals(size_t{1} * tokens * columns)).value(),
+      .values = arena.Copy(random.Normals(size_t{1} * tokens * columns)),
       .tokens = tokens,
       .columns = columns,
-      .norm = {.weight = arena.Copy(random.Normals(columns)).value(), .epsilon = 1e-5F},
+      .norm = {.weight = arena.Copy(random.Normals(columns)), .epsilon = 1e-5F},
       .fault = NewFault(arena)};
-  float* out = arena.Allocate<float>(size_t{1} * tokens * rows).value();
+  float* out = arena.Allocate<float>(size_t{1} * tokens * rows);
   std::vector<Projection> copies(CopiesOf(weights.bytes.size() * DivideUp(tokens, 64)));
   for (Projection& projection : copies) {
     LoadedMatrix loaded = backend->Load(weights.matrix, true).value();
@@ -116,16 +120,16 @@ void Attend(benchmark::State& state, Backend* backend, CacheShape shape, int tok
   const size_t width = size_t{1} * (kHeads + 2 * shape.kv_heads) * shape.head_size;
   const std::vector<Rotation> rotations(size_t{1} * shape.capacity * shape.head_size / 2,
                                         {0.6F, 0.8F});
-  int32_t* position = arena.Allocate<int32_t>(1).value();
-  AttentionOp op = {.qkv = arena.Copy(random.Normals(kFillTokens * width)).value(),
+  int32_t* position = arena.Allocate<int32_t>(1);
+  AttentionOp op = {.qkv = arena.Copy(random.Normals(kFillTokens * width)),
                     .tokens = kFillTokens,
                     .position = position,
                     .heads = shape.kv_heads,
                     .window = 1,
                     .scale = 0.1F,
-                    .rope = {arena.Copy(rotations).value(), shape.head_size},
+                    .rope = {arena.Copy(rotations), shape.head_size},
                     .shape = shape,
-                    .out = arena.Allocate<float>(kFillTokens * width).value(),
+                    .out = arena.Allocate<float>(kFillTokens * width),
                     .fault = NewFault(arena)};
   const auto move_to = [&](int32_t to) {
     backend->Write(position, std::as_bytes(std::span(&to, 1)));
@@ -133,7 +137,7 @@ void Attend(benchmark::State& state, Backend* backend, CacheShape shape, int tok
   const size_t bytes = backend->CacheBytes(shape);
   std::vector<std::byte*> caches(CopiesOf(bytes * tokens));
   for (std::byte*& cache : caches) {
-    op.cache = cache = arena.Allocate<std::byte>(bytes).value();
+    op.cache = cache = arena.Allocate<std::byte>(bytes);
     for (int filled = 0; filled < shape.capacity; filled += kFillTokens) {
       move_to(filled);
       backend->Attend(op);
@@ -161,7 +165,7 @@ void Register(const std::string& name, Arguments... arguments) {
 }
 
 void RegisterAll(Backend* backend) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     if (absl::GetFlag(FLAGS_columns) % FormOf(type).block_size != 0) continue;
     Register("Load/" + TypeName(type), Load, backend, type);
     for (const int tokens : {1, 4, 32, 512}) {
