@@ -27,6 +27,26 @@ void DecodeBlocks(const std::byte* blocks, std::span<float> out) {
   }
 }
 
+// Weight() unpacks a codebook's entry for each weight. A table of floats is ten times as fast.
+template <typename Block>
+requires(Block::kForm.family == Family::kSmallBlock &&
+         !Block::kForm.codebook.empty()) void DecodeBlocks(const std::byte* blocks,
+                                                           std::span<float> out) {
+  constexpr Form kForm = Block::kForm;
+  float values[1 << kForm.level_bits];
+  for (int level = 0; level < 1 << kForm.level_bits; ++level) {
+    values[level] = static_cast<float>(kForm.codebook[level]);
+  }
+  for (size_t first = 0; first < out.size(); first += kForm.block_size, blocks += sizeof(Block)) {
+    Block block;
+    std::memcpy(&block, blocks, sizeof(Block));
+#pragma GCC unroll 64
+    for (int i = 0; i < kForm.block_size; ++i) {
+      out[first + i] = DecodeD<Block>(StoredD(block, i)) * values[block.Level(i)];
+    }
+  }
+}
+
 template <typename Block>
 void DecodeMixBlocks(const MixCodebooks& codebooks, const std::byte* blocks, std::span<float> out) {
   constexpr int kLevels = 1 << Block::kForm.level_bits;

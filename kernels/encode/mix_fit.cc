@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
-#include <limits>
 
 #include "base/float_mode.h"
 #include "base/split_mix.h"
@@ -40,21 +39,20 @@ struct Schedule {
 
 constexpr Schedule kSchedules[] = {{2048, 2, 3}, {4096, 4, 8}, {16384, 8, 24}};  // By effort.
 
-template <typename Bits>
-Bits LargestMagnitude(std::span<const std::byte> floats) {
-  Bits largest = 0;
-  for (size_t i = 0; i < floats.size(); i += sizeof(Bits)) {
-    Bits bits = 0;
-    std::memcpy(&bits, &floats[i], sizeof(bits));
-    largest = std::max<Bits>(largest, bits & std::numeric_limits<Bits>::max());
+// As the bits of a float, which keep the order of magnitudes and make NaN the largest. Of an F32
+// only the upper half counts: that is enough for a unit, and any CPU has a vector maximum for it.
+uint32_t PeakBits(TensorType type, std::span<const std::byte> blocks) {
+  int16_t peaks[32] = {};
+  for (size_t at = 0; at < blocks.size(); at += sizeof(peaks)) {
+    int16_t halves[32];
+    std::memcpy(halves, &blocks[at], sizeof(halves));
+    for (int i = 0; i < 32; ++i) {
+      peaks[i] = std::max(peaks[i], static_cast<int16_t>(halves[i] & 0x7fff));
+    }
   }
-  return largest;
-}
-
-// As the bits of a float, which keep the order of magnitudes and make NaN the largest.
-uint32_t PeakBits(TensorType type, std::span<const std::byte> rows) {
-  if (type == TensorType::kF32) return LargestMagnitude<int32_t>(rows);
-  const uint16_t peak = LargestMagnitude<int16_t>(rows);
+  const int step = type == TensorType::kF32 ? 2 : 1;
+  int16_t peak = 0;
+  for (int i = step - 1; i < 32; i += step) peak = std::max(peak, peaks[i]);
   return ToBits(type == TensorType::kF16 ? HalfToFloat(peak) : BrainToFloat(peak));
 }
 
