@@ -163,9 +163,11 @@ bool IsGgmlType(TensorType type) { return FindType(type) != nullptr && type < kQ
 
 Verdict JudgeAssay(const ModelOutline& model) {
   const auto runs = [](TensorType type) { return ProductBlocks::Has(type) || type == kI32; };
-  return Judge({Unless(IsListed(model), absl::StrFormat("it does not run the architecture '%s'",
-                                                        ArchitectureOf(model))),
-                CheckTypes(model, runs)});
+  const bool gemma_experts = model.metadata.GetInt("gemma4.expert_count").value_or(0) != 0;
+  return Judge(
+      {Unless(IsListed(model),
+              absl::StrFormat("it does not run the architecture '%s'", ArchitectureOf(model))),
+       Unless(!gemma_experts, "it does not run Gemma 4 with experts"), CheckTypes(model, runs)});
 }
 
 Verdict JudgeLlamaCpp(const ModelOutline& model) {

@@ -88,7 +88,7 @@ int Main(int argc, char** argv) {
       "Examples:\n"
       "  gguf-quantize hf:openai-community/gpt2 model.gguf hybrid\n"
       "  gguf-quantize --imatrix imatrix.gguf model-bf16.gguf IQ4_XS --dry-run\n"
-      "  gguf-quantize model-bf16.gguf second.gguf --recipe mix.toml --reuse first.gguf");
+      "  gguf-quantize model-bf16.gguf second.gguf --recipe types.toml --reuse first.gguf");
   tool.OnRun([&] {
     flags.words.assign(std::begin(words), std::end(words));
     std::erase(flags.words, "");

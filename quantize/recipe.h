@@ -17,8 +17,9 @@ namespace assay {
 
 // Gives `type` to the tensors that pass all of its tests.
 struct RecipeRule {
-  // What it must do to some tensor, or else be an error. Less than winning is only a warning.
-  enum class Duty { kWin, kMatch, kNone };
+  // What it must do to some tensor, or else be an error. Less than winning is only a warning,
+  // and for kSilent not even that.
+  enum class Duty { kWin, kMatch, kNone, kSilent };
 
   std::string origin;  // Such as "recipe line 4".
   Duty duty = Duty::kWin;

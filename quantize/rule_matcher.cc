@@ -29,7 +29,7 @@ absl::Status RuleMatcher::Apply(const SurveyedTensor& tensor, TensorType stored,
 }
 
 absl::Status RuleMatcher::CheckUsed(std::vector<std::string>& warnings) const {
-  if (won_) return absl::OkStatus();
+  if (won_ || rule_.duty == RecipeRule::Duty::kSilent) return absl::OkStatus();
   absl::Status fault =
       Error(matched_ ? "has no effect: earlier rules take all the tensors that it matches"
                      : "matches no tensor that can be quantized");

@@ -1,5 +1,7 @@
 #include "quantize/type_flags.h"
 
+#include <tuple>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "base/read_file.h"
@@ -18,11 +20,20 @@ absl::Status AddRule(const std::string& origin, absl::string_view type, RecipeRu
   return absl::OkStatus();
 }
 
-absl::Status AddRoleRule(const char* flag, const std::optional<std::string>& type, Roles roles,
-                         RecipeRules& rules) {
-  if (!type) return absl::OkStatus();
-  ASSAY_RETURN_IF_ERROR(AddRule(flag, *type, rules));
-  rules.back().roles = roles;
+// For Gemma's per-layer table alone, or for all else. As in llama-quantize, the table follows these
+// flags only if no pattern names it.
+absl::Status AddRoleRules(const TypeFlags& flags, bool table, RecipeRules& rules) {
+  for (const auto& [flag, type, roles] :
+       {std::tuple{"--token-embedding-type", flags.embedding_type, role::kEmbedding},
+        {"--output-tensor-type", flags.output_type, role::kOutput}}) {
+    if (!type) continue;
+    ASSAY_RETURN_IF_ERROR(AddRule(flag, *type, rules));
+    RecipeRule& rule = rules.back();
+    rule.roles = roles;
+    if (table) rule.duty = RecipeRule::Duty::kSilent;
+    ASSAY_ASSIGN_OR_RETURN(rule.pattern,
+                           NamePattern::Compile(table ? "^per_layer_" : "^(?!per_layer_)"));
+  }
   return absl::OkStatus();
 }
 
@@ -64,14 +75,12 @@ absl::StatusOr<std::vector<RecipeRule>> RulesOf(const TypeFlags& flags) {
         AddPatternRule("--leave-output-tensor", R"(^output\.weight$=COPY)", rules));
     rules.back().duty = RecipeRule::Duty::kNone;  // A tied model has no such tensor.
   }
-  ASSAY_RETURN_IF_ERROR(
-      AddRoleRule("--token-embedding-type", flags.embedding_type, role::kEmbedding, rules));
-  ASSAY_RETURN_IF_ERROR(
-      AddRoleRule("--output-tensor-type", flags.output_type, role::kOutput, rules));
+  ASSAY_RETURN_IF_ERROR(AddRoleRules(flags, /*table=*/false, rules));
   for (const auto& [value, is_file] : flags.tensor_types) {
     ASSAY_RETURN_IF_ERROR(is_file ? AddFile(value, rules)
                                   : AddPatternRule("--tensor-type " + value, value, rules));
   }
+  ASSAY_RETURN_IF_ERROR(AddRoleRules(flags, /*table=*/true, rules));
   return rules;
 }
 

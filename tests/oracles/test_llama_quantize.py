@@ -131,8 +131,8 @@ def files(tmp_path_factory):
     return make
 
 
-def their_plan(*words):
-    result = subprocess.run(["llama-quantize", "--dry-run", *words], capture_output=True, text=True)
+def their_plan(*words, program="llama-quantize"):
+    result = subprocess.run([program, "--dry-run", *words], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-2000:]
     line = r"^\[ *\d+/ *\d+\] (\S+) +- \[.*type = +(\w+), size = [^(\n]*(?:\((\w+)\))?$"
     found = re.findall(line, result.stderr, re.MULTILINE)
@@ -153,6 +153,25 @@ def test_a_preset_chooses_the_same_types(assay, files, preset):
         for flags in [[], ["--imatrix", imatrix]][: 1 + with_imatrix]:
             words = [*flags, model, preset]
             assert our_plan(assay, *words) == their_plan(*words), (name, flags)
+
+
+# llama-quantize rounds these, and Assay keeps them.
+KEPT = re.compile(r"hc_(attn_|ffn_)?fn|compressor_ape|indexer\.proj")
+
+
+@pytest.mark.parametrize("name", ["mixtral", "qwen3moe", "deepseek4", "gemma4", "gemma4-wide"])
+def test_newer_architectures_get_the_same_types(assay, random_model, llama_cpp_checkout, name):
+    program = llama_cpp_checkout / "build" / "bin" / "llama-quantize"
+    model = assay.convert(random_model(name).folder)
+    lines = [[model, preset] for preset in PRESETS]
+    if name == "gemma4":
+        for flag in ("--token-embedding-type", "--output-tensor-type"):
+            lines.append([flag, "q8_0", model, "Q2_K"])
+            lines.append([flag, "q8_0", "--tensor-type", "per_layer_token=q5_0", model, "Q2_K"])
+    for words in lines:
+        plans = our_plan(assay, *words), their_plan(*words, program=program)
+        ours, theirs = ([row for row in plan if not KEPT.search(row[0])] for plan in plans)
+        assert ours == theirs, words
 
 
 def test_numbers_name_the_same_presets(assay, files):

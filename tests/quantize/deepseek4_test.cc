@@ -47,9 +47,10 @@ TEST(DeepSeek4, Ds4PresetsGiveThePublishedFiles) {
 }
 
 TEST(DeepSeek4, MixDiffersFromThemInItsExpertsAlone) {
-  EXPECT_THAT(Census(FlashModel(1), "mix").counts,
-              ElementsAre(Pair(kF32, 492), Pair(kF16, 359), Pair(kQ8_0, 345), Pair(kI32, 3),
-                          Pair(kQ3_1_MIX, 43), Pair(kQ2_1_MIX, 86)));
+  const Census mix(FlashModel(1), "mix");
+  EXPECT_NEAR(mix.gigabytes, 106.91, 0.005);
+  EXPECT_THAT(mix.counts, ElementsAre(Pair(kF32, 492), Pair(kF16, 359), Pair(kQ8_0, 345),
+                                      Pair(kI32, 3), Pair(kQ3_1_MIX, 43), Pair(kQ2_1_MIX, 86)));
 }
 
 TEST(DeepSeek4, HybridKeepsTheSmallMatricesThatSteerIt) {

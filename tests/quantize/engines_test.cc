@@ -88,6 +88,8 @@ TEST(Engines, OtherArchitecturesAreForAssayAndLlamaCpp) {
   const Planned mix(moe, "mix");
   EXPECT_EQ(mix.Runners(), "Assay");
   EXPECT_THAT(mix.Reason(kLucebox), HasSubstr("only Assay reads the tables"));
+  EXPECT_EQ(Planned(ToyModel({.architecture = "gemma4", .experts = 4}), "Q4_0").Runners(),
+            "llama.cpp");
   const Planned falcon(ToyModel({.architecture = "falcon"}), "Q4_0");
   EXPECT_EQ(falcon.Runners(), "llama.cpp");
   EXPECT_THAT(falcon.Reason(kLlamaCpp), HasSubstr("if it knows"));

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "gguf/reader.h"
 #include "tests/support/files.h"
+#include "tests/support/memory_source.h"
 #include "tests/support/run_tool.h"
 #include "tests/support/status_matchers.h"
 
@@ -78,6 +79,24 @@ TEST_F(QuantizeTool, ReplacesAnOutputOnlyWithForceAndNeverAnInput) {
   EXPECT_EQ(Quantize({out_, "Q2_K", "--allow-requantize"}).exit_code, 0);
   EXPECT_EQ(Quantize({checkpoint_, out_, "Q8_0", "--force", "--effort=balanced"}).exit_code, 0);
   EXPECT_FALSE(Contents(out_) == fast);
+}
+
+TEST_F(QuantizeTool, ReadsType107AsAsked) {
+  MemorySource model;
+  // Every code is 3, and the scale bytes are 1 and 0.5.
+  const uint8_t block[] = {255, 255, 255, 255, 255, 255, 255, 255, 0x40, 0x38};
+  std::vector<uint8_t> blocks(block, block + 10);
+  blocks.insert(blocks.end(), block, block + 10);
+  model.Add({"output.weight", TensorType::kQ2_0_ROCM, {32, 2}}, std::as_bytes(std::span(blocks)));
+  ASSERT_OK(WriteGguf(model, dir_.Path("in.gguf")));
+  for (const auto& [reading, first] : {std::pair{"signed", 2.0F}, {"affine", 2.5F}}) {
+    const ToolResult result = Quantize({dir_.Path("in.gguf"), out_, "F32", "--force",
+                                        "--allow-requantize", "--type-107", reading});
+    ASSERT_EQ(result.exit_code, 0) << result;
+    std::vector<float> row(32);
+    ASSERT_OK((*GgufReader::Open(out_))->ReadRows(0, 0, std::as_writable_bytes(std::span(row))));
+    EXPECT_EQ(row[0], first);
+  }
 }
 
 TEST_F(QuantizeTool, NamesTheCauseOfBadUsage) {

@@ -41,6 +41,21 @@ TEST(TypeFlags, RankAsInLlamaQuantize) {
                           HasSubstr("--output-tensor-type has no effect")));
 }
 
+TEST(TypeFlags, LetAPatternNameGemmasPerLayerTable) {
+  MemorySource model = ToyModel({.layers = 1, .tied = true});
+  model.AddF32("per_layer_token_embd.weight", {256, 2}, std::vector<float>(512));
+  const auto table_type = [&](const TypeFlags& flags) {
+    const ExplainedPlan result = MakePlan(model, {*FindPreset("F16"), *RulesOf(flags)}).value();
+    EXPECT_THAT(result.warnings, testing::IsEmpty());
+    return TypeName(result.plan.tensors.front().type);
+  };
+  TypeFlags flags;
+  flags.embedding_type = "Q8_0";
+  EXPECT_EQ(table_type(flags), "Q8_0");
+  flags.tensor_types = {{"per_layer=q5_k"}};
+  EXPECT_EQ(table_type(flags), "Q5_K");
+}
+
 TEST(TypeFlags, ReadAFileHoweverItWasSaved) {
   const TempDir dir;
   for (const char* text :
