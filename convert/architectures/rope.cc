@@ -36,7 +36,7 @@ std::vector<float> Llama3Divisors(const Config& rope, double base, uint32_t head
 
 Config RopeSection(const Config& config) {
   const char* key = SectionKey(config);
-  const Config rope = config.Section(key);
+  Config rope = config.Section(key);
   if (!rope.json().is_null() && !rope.json().is_object()) config.Refuse(key, "must be an object");
   return rope;
 }

@@ -23,14 +23,21 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def llama_cpp_checkout(request):
     folder = request.config.getoption("--llama-cpp")
-    return folder or pytest.skip("no checkout of llama.cpp was given with --llama-cpp")
+    if folder is None or not (folder / "src" / "models" / "deepseek4.cpp").exists():
+        pytest.skip("--llama-cpp names no checkout of llama.cpp that has DeepSeek V4")
+    return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def llama_results(request):
-    """The checkout's program, or else the one on PATH."""
-    folder = request.config.getoption("--llama-cpp")
-    return folder / "build" / "bin" / "llama-results" if folder else "llama-results"
+    """Gives the program for a model's name. The one on PATH may be older than DeepSeek V4."""
+
+    def find(name):
+        if request.config.getoption("--llama-cpp") is None and not name.startswith("deepseek4"):
+            return "llama-results"
+        return request.getfixturevalue("llama_cpp_checkout") / "build" / "bin" / "llama-results"
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ RUN_BY_LLAMA_CPP = [name for name in DESIGNS if not name.endswith("-odd")]
 def test_llama_cpp_gives_the_logits_of_transformers(assay, random_model, llama_results, name):
     model = random_model(name)
     file = assay.convert(model.folder, "--type", "f32")
-    tokens, logits = llama_cpp_logits(file, TEXT, llama_results)
+    tokens, logits = llama_cpp_logits(file, TEXT, llama_results(name))
     assert tokens == TOKENS
     # It takes GELU from a table of F16.
     assert_agree(name, logits, model.exact_logits, 0.01 if "gemma4" in name else 1e-4)
@@ -35,9 +35,9 @@ def official(random_model, tmp_path_factory):
     return pack_like_deepseek(random_model("deepseek4").folder, folder, "fp4")
 
 
-def assert_llama_cpp_agrees(assay, llama_results, file, bound):
+def assert_llama_cpp_agrees(assay, tool, file, bound):
     """llama.cpp rounds activations, which turns many a top-k, so the median decides."""
-    _, theirs = llama_cpp_logits(file, TEXT, llama_results)
+    _, theirs = llama_cpp_logits(file, TEXT, tool)
     error = np.median(position_errors(assay.logits(file, TOKENS), theirs))
     print(f"{error:.2e}")
     assert error < bound
@@ -48,13 +48,13 @@ def assert_llama_cpp_agrees(assay, llama_results, file, bound):
 def test_llama_cpp_agrees_with_us(assay, random_model, llama_results, name, preset):
     folder = random_model(name).folder
     file = assay.convert(folder) if preset == "bf16" else assay.quantize(folder, preset)
-    assert_llama_cpp_agrees(assay, llama_results, file, 0.02 if preset == "bf16" else 0.1)
+    assert_llama_cpp_agrees(assay, llama_results(name), file, 0.02 if preset == "bf16" else 0.1)
 
 
 @pytest.mark.parametrize("preset", [None, "ds4-q2", "ds4-hybrid"])
 def test_llama_cpp_agrees_on_deepseeks_own_checkpoint(assay, official, llama_results, preset):
     file = assay.quantize(official, preset) if preset else assay.convert(official)
-    assert_llama_cpp_agrees(assay, llama_results, file, 0.08)
+    assert_llama_cpp_agrees(assay, llama_results("deepseek4"), file, 0.08)
 
 
 # One process for all, since importing takes the longest. It knows only published vocabularies.
@@ -72,8 +72,6 @@ for folder in folders:
 
 @pytest.fixture(scope="module")
 def their_files(llama_cpp_checkout, random_model, official, tmp_path_factory):
-    if not (llama_cpp_checkout / "src" / "models" / "deepseek4.cpp").exists():
-        pytest.skip("this llama.cpp is older than DeepSeek V4")
     root = tmp_path_factory.mktemp("theirs")
     for name in ARCHITECTURES:
         shutil.copytree(official if name == "deepseek4" else random_model(name).folder, root / name)
@@ -154,12 +152,18 @@ DIALECTS = {
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_a_draft_block_changes_nothing(assay, official, llama_results, tmp_path, dialect):
+def test_a_draft_block_changes_nothing(assay, official, tmp_path, dialect):
     ours = assay.convert(official)
     other = rewrite(ours, tmp_path / "other.gguf", *DIALECTS[dialect])
     assert (assay.logits(other, TOKENS) == assay.logits(ours, TOKENS)).all()
-    theirs = [llama_cpp_logits(file, TEXT, llama_results)[1] for file in (ours, other)]
-    assert (theirs[0] == theirs[1]).all()
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_llama_cpp_takes_those_files_too(assay, official, llama_results, tmp_path, dialect):
+    tool = llama_results("deepseek4")
+    ours = assay.convert(official)
+    other = rewrite(ours, tmp_path / "other.gguf", *DIALECTS[dialect])
+    assert (llama_cpp_logits(other, TEXT, tool)[1] == llama_cpp_logits(ours, TEXT, tool)[1]).all()
 
 
 # The keys that lucebox does without, and the values of V4 Flash that it then takes.

@@ -205,8 +205,6 @@ def test_gemma4(assay, folder):
 
 def test_the_real_vocabulary_of_gemma4(assay, llama_cpp_checkout):
     model = llama_cpp_checkout / "models" / "ggml-vocab-gemma-4.gguf"
-    if not model.exists():
-        pytest.skip("this llama.cpp is older than Gemma 4")
     texts = Path(f"{model}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")
     lines = Path(f"{model}.out").read_text().splitlines()
     bos, turn = 2, 106

@@ -61,12 +61,7 @@ class Assay:
 def run_llama_cpp(tool, *arguments):
     if shutil.which(tool) is None:
         pytest.skip(f"llama.cpp's {tool} is not on PATH")
-    try:
-        return run(tool, *arguments)
-    except AssertionError as failure:
-        if "unknown model architecture" in str(failure):
-            pytest.skip(f"this {tool} is older than the architecture; see --llama-cpp")
-        raise
+    return run(tool, *arguments)
 
 
 def llama_cpp_logits(model, text, tool="llama-results"):
