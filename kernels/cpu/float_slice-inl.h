@@ -20,8 +20,8 @@ class FloatSlice {
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.floats; }
 
   template <int kTokens>
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
-                                Prefetcher& ahead) {
+  static HWY_INLINE void Stream(const SliceView& slice, const TileInputs<Input, kTokens>& inputs,
+                                TileSums out, Prefetcher& ahead) {
     Multiply<Block, kTokens>(slice.bytes, EndsSpan(slice), inputs, out, ahead);
   }
 
@@ -37,7 +37,7 @@ class FloatSlice {
   }
 
   template <int kTokens>
-  HWY_INLINE void MultiplyTile(const Input* inputs, TileSums out) const {
+  HWY_INLINE void MultiplyTile(const TileInputs<Input, kTokens>& inputs, TileSums out) const {
     NoPrefetcher none;
     Multiply<BlockF32, kTokens>(weights_.bytes, ends_span_, inputs, out, none);
   }
@@ -48,8 +48,9 @@ class FloatSlice {
   }
 
   template <typename Stored, int kTokens, typename Ahead>
-  static HWY_INLINE void Multiply(const std::byte* weights, bool ends_span, const Input* inputs,
-                                  TileSums out, Ahead& ahead) {
+  static HWY_INLINE void Multiply(const std::byte* weights, bool ends_span,
+                                  const TileInputs<Input, kTokens>& inputs, TileSums out,
+                                  Ahead& ahead) {
     constexpr int kUnrolled = 2;
     Tile<Floats, kTokens> chains(Splat(0.0F));
     ASSAY_NOT_UNROLLED

@@ -64,13 +64,7 @@ class Head {
 
   HWY_INLINE float step() const { return rounder_.step(); }
 
-  HWY_INLINE void ToQuery(Factors& HWY_RESTRICT out) const {
-    const Rounder rounder = rounder_;
-    for (int i = 0, size = size_; i < size; ++i) {
-      const Limbs limbs = rounder.ToLimbs(values_[i]);
-      out.Set(i, limbs.high + Factors::kQueryBias, limbs.low + Factors::kQueryBias);
-    }
-  }
+  HWY_INLINE void ToQuery(Factors& out) const { SetQuery(rounder_, values_, size_, out); }
 
   HWY_INLINE void ToKey(const CacheTile& tile, int key) const {
     HWY_ALIGN int8_t high[kMaxHeadSize];

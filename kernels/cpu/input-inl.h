@@ -58,8 +58,8 @@ inline void RoundSpan(const float* values, const Fault& fault, SuperBlockInput& 
   AddNeighbours<kSpanRuns>(out.sums_of_16, out.sums_of_32);
 }
 
-inline void Prepare(const ProjectionInput& input, int token, const PreparedInput& out) {
-  const float* row = input.Row(token);
+inline void Prepare(const ProjectionInput& input, Token token, const PreparedInput& out) {
+  const float* row = input.Row(token.output);
   const RowStatistics statistics = Measure(input.norm, row, input.columns, input.fault);
   for (int first = 0; first < input.columns; first += kSpan) {
     const int count = std::min(kSpan, input.columns - first);
@@ -70,11 +70,11 @@ inline void Prepare(const ProjectionInput& input, int token, const PreparedInput
       std::fill(normalized + count, normalized + kSpan, 0.0F);
       values = normalized;
     }
-    const int64_t index = first / kSpan * out.stride + token;
+    const int64_t index = first / kSpan * out.stride + token.input;
     if (out.small_blocks != nullptr) RoundSpan(values, input.fault, out.small_blocks[index]);
     if (out.super_blocks != nullptr) RoundSpan(values, input.fault, out.super_blocks[index]);
     for (int i = 0; out.floats != nullptr && i < count; i += kQuarter) {
-      FloatInput& quarter = out.floats[(first + i) / kQuarter * out.stride + token];
+      FloatInput& quarter = out.floats[(first + i) / kQuarter * out.stride + token.input];
       memcpy(quarter.values, values + i, sizeof(quarter.values));
     }
   }

@@ -8,6 +8,7 @@
 
 #include <type_traits>
 
+#include "kernels/arithmetic/rounding.h"
 #include "kernels/cpu/cache_layout.h"
 #include "kernels/cpu/dot-inl.h"
 #include "kernels/cpu/range.h"
@@ -45,6 +46,14 @@ struct ShortFactors {
 
 using Factors = std::conditional_t<kHasVnni, ByteFactors, ShortFactors>;
 static_assert(kTileKeys <= kMaxHeadSize, "Factors also hold a tile's weights");
+
+HWY_INLINE void SetQuery(Rounder rounder, const float* HWY_RESTRICT values, int size,
+                         Factors& HWY_RESTRICT out) {
+  for (int i = 0; i < size; ++i) {
+    const Limbs limbs = rounder.ToLimbs(values[i]);
+    out.Set(i, limbs.high + Factors::kQueryBias, limbs.low + Factors::kQueryBias);
+  }
+}
 
 using ProductRow = int32_t[kMaxHeadSize];
 

@@ -11,10 +11,12 @@
 #endif
 
 #include <algorithm>
+#include <span>
 #include <type_traits>
 
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/float_slice-inl.h"
+#include "kernels/cpu/mix_slice-inl.h"
 #include "kernels/cpu/small_block_slice-inl.h"
 #include "kernels/cpu/super_block_slice-inl.h"
 
@@ -28,7 +30,9 @@ template <typename Block>
 using SliceOf =
     std::conditional_t<Block::kForm.family == Family::kFloat, FloatSlice<Block>,
                        std::conditional_t<Block::kForm.family == Family::kSmallBlock,
-                                          SmallBlockSlice<Block>, SuperBlockSlice<Block>>>;
+                                          std::conditional_t<Block::kForm.mixed, MixSlice<Block>,
+                                                             SmallBlockSlice<Block>>,
+                                          SuperBlockSlice<Block>>>;
 
 template <Activation kActivation>
 HWY_INLINE void ActivatePanel(const float* HWY_RESTRICT bias, float limit,
@@ -57,18 +61,18 @@ class PanelOutput {
     if (projection.bias != nullptr) std::copy_n(projection.bias + first_row_, rows_, bias_);
   }
 
-  HWY_INLINE void Prefetch(Range tokens) const {
-    for (int token = tokens.first; token < tokens.end; ++token)
-      Prefetcher(Row(token)).Advance(kWordBytes);
+  HWY_INLINE void Prefetch(std::span<const Token> tokens) const {
+    for (const Token token : tokens) Prefetcher(Row(token)).Advance(kWordBytes);
   }
 
-  HWY_NOINLINE void Write(Range tokens, TileSums tile) const {
-    for (int t = 0; t < tokens.size(); ++t)
-      WriteToken(tokens.first + t, tile.sums + TileSums::Index(t, 0));
+  HWY_NOINLINE void Write(std::span<const Token> tokens, TileSums tile) const {
+    for (int t = 0; t < std::ssize(tokens); ++t) {
+      WriteToken(tokens[t], tile.sums + TileSums::Index(t, 0));
+    }
   }
 
  private:
-  HWY_INLINE void WriteToken(int token, float* sums) const {
+  HWY_INLINE void WriteToken(Token token, float* sums) const {
     using enum Activation;
     const Activation activation = projection_.activation;
     const float limit = projection_.limit;
@@ -84,8 +88,8 @@ class PanelOutput {
     if (combine == Combine::kMultiply) CombineRows<Combine::kMultiply>(sums, rows_, Row(token));
   }
 
-  HWY_INLINE float* Row(int64_t token) const {
-    return projection_.out + token * projection_.out_stride + first_row_;
+  HWY_INLINE float* Row(Token token) const {
+    return projection_.out + int64_t{token.output} * projection_.out_stride + first_row_;
   }
 
   HWY_ALIGN float bias_[kPanelRows] = {};
@@ -97,15 +101,18 @@ class PanelOutput {
 template <typename Block>
 class PanelMultiplier {
  public:
-  HWY_INLINE PanelMultiplier(const Projection& projection, const PreparedInput& input)
+  HWY_INLINE PanelMultiplier(const Projection& projection, const PreparedInput& input, int member)
       : projection_(projection),
         inputs_(Slice::Inputs(input)),
         stride_(input.stride),
         panel_bytes_(PackedRowBytes(projection.matrix) * kPanelRows),
+        panels_(projection.matrix.packed +
+                panel_bytes_ * DivideUp(projection.matrix.rows, kPanelRows) * member),
+        levels_(Block::kForm.mixed ? &projection.matrix.levels[member] : nullptr),
         slices_(DivideUp(projection.matrix.columns, kColumns)) {}
 
   template <int kTokens>
-  HWY_NOINLINE void FewTokens(Range panels, Range tokens) const {
+  HWY_NOINLINE void FewTokens(Range panels, std::span<const Token> tokens) const {
     Prefetcher ahead(View(panels.first, 0).bytes);
     ahead.Advance(kStreamDistance);
     for (int panel = panels.first; panel < panels.end; ++panel) {
@@ -116,30 +123,30 @@ class PanelMultiplier {
       const TileSums tile = {sums, terms};
       Clear<kTokens>(tile);
       for (int slice = 0; slice < slices_; ++slice) {
-        Slice::template Stream<kTokens>(View(panel, slice),
-                                        &inputs_[slice * stride_ + tokens.first], tile, ahead);
+        Slice::Stream(View(panel, slice), InputsOf<kTokens>(tokens, slice), tile, ahead);
       }
       output.Write(tokens, tile);
     }
   }
 
-  HWY_NOINLINE void ManyTokens(int panel, Range tokens, PanelSums& scratch) const {
-    const int tiles = DivideUp(tokens.size(), kTileTokens);
-    const int bytes_ahead = RoundUp(DivideUp(Slice::kBytes, tiles), kCacheLine);
+  HWY_NOINLINE void ManyTokens(int panel, std::span<const Token> tokens, PanelSums& scratch) const {
+    const int count = static_cast<int>(tokens.size());
+    const int bytes_ahead =
+        RoundUp(DivideUp(Slice::kBytes, DivideUp(count, kTileTokens)), kCacheLine);
     const PanelOutput output(projection_, panel);
     Slice unpacked;
     for (int slice = 0; slice < slices_; ++slice) {
       const SliceView view = View(panel, slice);
       unpacked.Unpack(view);
       Prefetcher ahead(view.last ? View(panel + 1, 0).bytes : View(panel, slice + 1).bytes);
-      for (int first = tokens.first; first < tokens.end; first += kTileTokens) {
-        const int offset = TileSums::Index(first - tokens.first, 0);
+      for (int first = 0; first < count; first += kTileTokens) {
+        const int offset = TileSums::Index(first, 0);
         const TileSums tile = {scratch.sums + offset, scratch.terms + offset};
         if (slice == 0) Clear<kTileTokens>(tile);
-        const Range own = {first, std::min(first + kTileTokens, tokens.end)};
+        const auto own = tokens.subspan(first, std::min(kTileTokens, count - first));
         if (view.last) output.Prefetch(own);
         ahead.Advance(bytes_ahead);
-        MultiplyTile(unpacked, &inputs_[slice * stride_ + first], tile);
+        MultiplyTile(unpacked, InputsOf<kTileTokens>(own, slice), tile);
         if (view.last) output.Write(own, tile);
       }
     }
@@ -147,6 +154,7 @@ class PanelMultiplier {
 
  private:
   using Slice = SliceOf<Block>;
+  using Input = typename Slice::Input;
   static constexpr int kColumns = SliceColumns(Block::kForm.family);
 
   template <int kTokens>
@@ -158,32 +166,48 @@ class PanelMultiplier {
     }
   }
 
+  // The last token fills a short tile.
+  template <int kTokens>
+  HWY_INLINE TileInputs<Input, kTokens> InputsOf(std::span<const Token> tokens, int slice) const {
+    TileInputs<Input, kTokens> inputs;
+    for (size_t t = 0; t < kTokens; ++t) {
+      inputs.at[t] = &inputs_[slice * stride_ + tokens[std::min(t, tokens.size() - 1)].input];
+    }
+    return inputs;
+  }
+
   // Out of line, or the compiler hoists the slice's loads out of the loop over tokens.
-  static HWY_NOINLINE void MultiplyTile(const Slice& slice, const typename Slice::Input* inputs,
-                                        TileSums tile) {
-    slice.template MultiplyTile<kTileTokens>(inputs, tile);
+  template <int kTokens>
+  static HWY_NOINLINE void MultiplyTile(const Slice& slice,
+                                        const TileInputs<Input, kTokens>& inputs, TileSums tile) {
+    slice.MultiplyTile(inputs, tile);
   }
 
   HWY_INLINE SliceView View(int panel, int slice) const {
     const Matrix& matrix = projection_.matrix;
-    return {.bytes = matrix.packed + panel * panel_bytes_ + int64_t{slice} * Slice::kBytes,
+    return {.bytes = panels_ + panel * panel_bytes_ + int64_t{slice} * Slice::kBytes,
             .first_column = slice * kColumns,
             .columns = std::min(kColumns, matrix.columns - slice * kColumns),
-            .last = slice + 1 == slices_};
+            .last = slice + 1 == slices_,
+            .levels = levels_};
   }
 
   const Projection& projection_;
-  const typename Slice::Input* inputs_;
+  const Input* inputs_;
   int64_t stride_;
   size_t panel_bytes_;
+  const std::byte* panels_;
+  const MixLevels* levels_;
   int slices_;
 };
 
-inline void Multiply(const Projection& projection, const PreparedInput& input, Range panels,
-                     Range tokens, PanelSums& scratch) {
+inline void Multiply(const Projection& projection, const PreparedInput& input,
+                     const ProductPart& part, PanelSums& scratch) {
+  const Range panels = part.panels;
+  const std::span<const Token> tokens = part.tokens;
   if (panels.size() <= 0) return;
-  WeightBlocks::Visit(projection.matrix.type, [&](auto tag) HWY_ATTR {
-    const PanelMultiplier<typename decltype(tag)::Block> multiplier(projection, input);
+  ProductBlocks::Visit(projection.matrix.type, [&](auto tag) HWY_ATTR {
+    const PanelMultiplier<typename decltype(tag)::Block> multiplier(projection, input, part.member);
     if (tokens.size() == 1) return multiplier.template FewTokens<1>(panels, tokens);
     if (tokens.size() <= kTileTokens)
       return multiplier.template FewTokens<kTileTokens>(panels, tokens);

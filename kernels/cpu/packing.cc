@@ -77,6 +77,20 @@ void PutCodes(const Block& block, RowWriter& out) {
   out.PutPlanes<CodePlanes(kForm)>(codes);
 }
 
+// The d of weight `i`.
+template <typename Block>
+auto PackedD(const Block& block, int i) {
+  if constexpr (Block::kForm.mixed) {
+    const int byte = block.scales[i / Block::kForm.sub_size];
+    return static_cast<uint8_t>((byte & 0x80) | ByteScaleBits(byte & 0x7f) >> 7);
+  } else if constexpr (HasByteScales(Block::kForm)) {
+    const uint16_t half = StoredD(block, i);
+    return static_cast<uint8_t>((half >> 8 & 0x80) | (half >> 7 & 0x7f));
+  } else {
+    return StoredD(block, i);
+  }
+}
+
 template <typename Block>
 void PackSlice(const std::byte* blocks, int count, RowWriter out) {
   constexpr Form kForm = Block::kForm;
@@ -85,7 +99,7 @@ void PackSlice(const std::byte* blocks, int count, RowWriter out) {
   } else if constexpr (kForm.family == Family::kSmallBlock) {
     for (int i = 0; i < count; ++i) {
       const auto block = BlockAt<Block>(blocks, i);
-      for (int at = 0; at < kForm.block_size; at += kForm.sub_size) out.Put(StoredD(block, at));
+      for (int at = 0; at < kForm.block_size; at += kForm.sub_size) out.Put(PackedD(block, at));
     }
     if constexpr (kForm.has_min) {
       for (int i = 0; i < count; ++i) out.Put(StoredMin(BlockAt<Block>(blocks, i)));
@@ -101,12 +115,11 @@ void PackSlice(const std::byte* blocks, int count, RowWriter out) {
 }
 
 template <typename Block>
-__attribute__((flatten)) void PackRows(const Matrix& matrix, int first_row, int panel_rows,
-                                       std::byte* panel) {
+__attribute__((flatten)) void PackRows(const Matrix& matrix, int panel_rows, std::byte* panel) {
   constexpr int kSliceBlocks = SliceColumns(Block::kForm.family) / Block::kForm.block_size;
   constexpr size_t kSliceBytes = kSliceBlocks * sizeof(Block);
   const int blocks = matrix.columns / Block::kForm.block_size;
-  const int rows = std::min(panel_rows, matrix.rows - first_row);
+  const int rows = std::min(panel_rows, matrix.rows);
   const size_t slice_bytes =
       PackedRowBytes({matrix.type, 1, SliceColumns(Block::kForm.family)}) * panel_rows;
   Prefetcher ahead(panel);
@@ -114,8 +127,7 @@ __attribute__((flatten)) void PackRows(const Matrix& matrix, int first_row, int 
   for (int first = 0; first < blocks; first += kSliceBlocks) {
     std::byte* slice = panel + first / kSliceBlocks * slice_bytes;
     for (int row = 0; row < rows; ++row) {
-      const std::byte* source =
-          matrix.file_rows + (int64_t{first_row + row} * blocks + first) * sizeof(Block);
+      const std::byte* source = matrix.file_rows + (int64_t{row} * blocks + first) * sizeof(Block);
       if (first + kSliceBlocks < blocks) Prefetcher(source + kSliceBytes).Advance(kSliceBytes);
       ahead.Advance(slice_bytes / panel_rows);
       PackSlice<Block>(source, std::min(kSliceBlocks, blocks - first),
@@ -132,9 +144,14 @@ size_t PackedRowBytes(const Matrix& matrix) {
   return RowBytes(matrix.type, RoundUp(matrix.columns, kQuarter));
 }
 
-void PackPanel(const Matrix& matrix, int first_row, int panel_rows, std::byte* panel) {
-  WeightBlocks::Visit(matrix.type, [&](auto tag) {
-    PackRows<typename decltype(tag)::Block>(matrix, first_row, panel_rows, panel);
+void PackPanel(const Matrix& matrix, int64_t index, int panel_rows, std::byte* panel) {
+  const int panels = DivideUp(matrix.rows, panel_rows);
+  const int first_row = static_cast<int>(index % panels) * panel_rows;
+  const int64_t rows_before = index / panels * matrix.rows + first_row;
+  const Matrix rest = {matrix.type, matrix.rows - first_row, matrix.columns,
+                       matrix.file_rows + rows_before * RowBytes(matrix.type, matrix.columns)};
+  ProductBlocks::Visit(matrix.type, [&](auto tag) {
+    PackRows<typename decltype(tag)::Block>(rest, panel_rows, panel);
   });
 }
 

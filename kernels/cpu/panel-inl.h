@@ -62,12 +62,22 @@ HWY_INLINE Floats LoadFloatField(const std::byte* fields, int index, int group) 
   }
 }
 
+// Byte scales with their signs, over kByteScaleUnit.
+HWY_INLINE Floats LoadByteScales(const std::byte* fields, int index, int group) {
+  const hn::Rebind<int16_t, FloatTag> halves;
+  const auto* at = reinterpret_cast<const int8_t*>(fields + FieldOffset<int8_t>(index, group));
+  const auto bytes = hn::PromoteTo(halves, hn::LoadU(hn::Rebind<int8_t, FloatTag>(), at));
+  const auto bits = hn::And(hn::ShiftLeft<7>(bytes), hn::Set(halves, ~0x4000));
+  return hn::PromoteTo(FloatTag(), hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+}
+
 // DecodeD() of form.h.
 template <typename Block>
 HWY_INLINE Floats LoadD(const std::byte* fields, int index, int group) {
   constexpr float kUnit = Block::kForm.d_unit;
   using Stored = std::conditional_t<Block::kForm.brain_d, BlockBF16, BlockF16>;
-  const Floats d = LoadFloatField<Stored>(fields, index, group);
+  const Floats d = HasByteScales(Block::kForm) ? LoadByteScales(fields, index, group)
+                                               : LoadFloatField<Stored>(fields, index, group);
   return kUnit == 1 ? d : hn::Mul(d, Splat(kUnit));
 }
 
@@ -93,16 +103,38 @@ HWY_INLINE Ints UnpackWord(const std::byte* planes, int index, int group) {
   }
 }
 
-// Four levels of each row, after any codebook.
-template <LevelFormat kFormat>
-HWY_INLINE Ints LevelWord(const std::byte* planes, int index, int group) {
-  const Ints word = UnpackWord<kFormat.bits>(planes, index, group);
-  if constexpr (kFormat.codebook.empty()) return word;
-  HWY_ALIGN static constexpr uint64_t kBytes[] = {kFormat.codebook.words[0],
-                                                  kFormat.codebook.words[1]};
-  const auto table = hn::LoadDup128(ByteTag(), reinterpret_cast<const int8_t*>(kBytes));
-  return hn::BitCast(IntTag(), hn::TableLookupBytes(table, hn::BitCast(ByteTag(), word)));
+// Each byte of `codes` picks one of the 16 in `table`, which is aligned.
+HWY_INLINE Ints LookUp(const void* table, Ints codes) {
+  const auto bytes = hn::LoadDup128(ByteTag(), static_cast<const int8_t*>(table));
+  return hn::BitCast(IntTag(), hn::TableLookupBytes(bytes, hn::BitCast(ByteTag(), codes)));
 }
+
+// The levels of a run of 32 columns.
+template <LevelFormat kFormat>
+class RunLevels {
+ public:
+  HWY_INLINE RunLevels(const std::byte* levels, int run)
+      : planes_(levels + run * RunBytes(kFormat.bits)) {}
+
+  // Four of each row, after any codebook.
+  HWY_INLINE Ints Word(int index, int group) const {
+    const Ints word = UnpackWord<kFormat.bits>(planes_, index, group);
+    HWY_ALIGN static constexpr uint64_t kBytes[] = {kFormat.codebook.words[0],
+                                                    kFormat.codebook.words[1]};
+    return kFormat.codebook.empty() ? word : LookUp(kBytes, word);
+  }
+
+ private:
+  const std::byte* planes_;
+};
+
+// A slice's activations of each token in a tile.
+template <typename Input, int kTokens>
+struct TileInputs {
+  const Input* at[kTokens];
+
+  HWY_INLINE const Input& operator[](int token) const { return *at[token]; }
+};
 
 // The sums of a few tokens with each row of a panel, in registers.
 template <typename Vector, int kTokens>
@@ -113,19 +145,27 @@ struct Tile {
     ASSAY_UNROLLED
     for (int i = 0; i < kTokens * kGroups; ++i) at[i / kGroups][i % kGroups] = start;
   }
+
+  HWY_INLINE void Fill(int token, Vector value) {
+    ASSAY_UNROLLED
+    for (int g = 0; g < kGroups; ++g) at[token][g] = value;
+  }
 };
 
+// AddSmallBlock() of product.h.
+HWY_INLINE Floats AddSmallBlocks(Floats terms, Floats d, Ints dots, float step) {
+  return hn::MulAdd(d, hn::Mul(ToFloats(dots), Splat(step)), terms);
+}
+
 // Adds the products of kSteps words of run number `run`, from word `first` of it.
-template <typename Dot, LevelFormat kFormat, int kSteps, int kTokens, typename Input>
-HWY_INLINE void AddWords(const std::byte* levels, const Input* inputs, int run, int first,
-                         Tile<Ints, kTokens>& partial) {
-  const std::byte* planes = levels + run * RunBytes(kFormat.bits);
+template <typename Dot, int kSteps, typename Levels, typename Input, int kTokens>
+HWY_INLINE void AddWords(const Levels& levels, const TileInputs<Input, kTokens>& inputs,
+                         ptrdiff_t run, int first, Tile<Ints, kTokens>& partial) {
   ASSAY_UNROLLED
   for (int step = 0; step < kSteps; ++step) {
     Ints words[kGroups];
     ASSAY_UNROLLED
-    for (int g = 0; g < kGroups; ++g)
-      words[g] = Pinned(LevelWord<kFormat>(planes, first + step, g));
+    for (int g = 0; g < kGroups; ++g) words[g] = Pinned(levels.Word(first + step, g));
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
       const Ints activations = SplatWord(inputs[t].bytes + run * kRunSize + 4 * (first + step));
@@ -140,13 +180,12 @@ HWY_INLINE void AddWords(const std::byte* levels, const Input* inputs, int run, 
 // Spreads a run's levels over bytes.
 template <LevelFormat kFormat>
 HWY_INLINE void UnpackRun(const std::byte* levels, int run, UnpackedSlice& out) {
-  const std::byte* planes = levels + run * RunBytes(kFormat.bits);
+  const RunLevels<kFormat> packed(levels, run);
   ASSAY_NOT_UNROLLED
   for (int g = 0; g < kGroups; ++g) {
     ASSAY_UNROLLED
     for (int i = 0; i < kRunWords; ++i) {
-      StoreInts(LevelWord<kFormat>(planes, i, g),
-                &out.bytes[FieldOffset<int32_t>(run * kRunWords + i, g)]);
+      StoreInts(packed.Word(i, g), &out.bytes[FieldOffset<int32_t>(run * kRunWords + i, g)]);
     }
   }
 }
@@ -163,6 +202,14 @@ struct TileSums {
     float* sum = sums + Index(token, group);
     StoreFloats(hn::MulAdd(step, term, LoadFloats(sum)), sum);
   }
+
+  template <int kTokens>
+  HWY_INLINE void AddTerms(const Tile<Floats, kTokens>& tile) const {
+    ASSAY_UNROLLED
+    for (int i = 0; i < kTokens * kGroups; ++i) {
+      AddTerm(i / kGroups, i % kGroups, tile.at[i / kGroups][i % kGroups], Splat(1.0F));
+    }
+  }
 };
 
 // A slice of a packed panel.
@@ -171,6 +218,7 @@ struct SliceView {
   int first_column;
   int columns;
   bool last;
+  const MixLevels* levels;
 };
 
 // For products whose weights are in the cache already.

@@ -8,7 +8,6 @@
 #include "hwy/highway.h"
 
 #if ASSAY_CPU_TARGET
-#include "kernels/cpu/argmax-inl.h"
 #include "kernels/cpu/input-inl.h"
 #include "kernels/cpu/multiply-inl.h"
 #endif
@@ -17,7 +16,7 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 const ProductKernels* GetProductKernels() {
 #if ASSAY_CPU_TARGET
-  static constexpr ProductKernels kKernels = {kPanelRows, Prepare, Multiply, Argmax};
+  static constexpr ProductKernels kKernels = {kPanelRows, Prepare, Multiply};
   return &kKernels;
 #else
   return nullptr;

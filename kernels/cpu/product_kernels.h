@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/cpu/packing.h"
 #include "kernels/cpu/range.h"
@@ -33,13 +34,26 @@ struct alignas(64) SuperBlockInput {
   float step;
 };
 
-// Each array is [slice][stride], or null if no projection needs it. A whole tile is readable from
-// any token.
+// Each array is [slice][stride], or null if no projection needs it.
 struct PreparedInput {
   FloatInput* floats = nullptr;
   SmallBlockInput* small_blocks = nullptr;
   SuperBlockInput* super_blocks = nullptr;
   int64_t stride = 0;
+};
+
+// A token, or one of its routes: a row of the prepared input, and the row of the output that it
+// makes.
+struct Token {
+  int32_t input;
+  int32_t output;
+};
+
+// What one call multiplies.
+struct ProductPart {
+  int member;
+  Range panels;
+  std::span<const Token> tokens;
 };
 
 // A worker's running sums: [token][row of the panel].
@@ -51,10 +65,9 @@ struct alignas(64) PanelSums {
 struct ProductKernels {
   int panel_rows;
   // Normalizes and rounds.
-  void (*prepare)(const ProjectionInput& input, int token, const PreparedInput& out);
-  void (*multiply)(const Projection& projection, const PreparedInput& input, Range panels,
-                   Range tokens, PanelSums& scratch);
-  void (*argmax)(const ArgmaxOp& op, int token);
+  void (*prepare)(const ProjectionInput& input, Token token, const PreparedInput& out);
+  void (*multiply)(const Projection& projection, const PreparedInput& input,
+                   const ProductPart& part, PanelSums& scratch);
 };
 
 // Null if no instruction set of this machine will do.

@@ -50,13 +50,17 @@ float SumRow(const float* row, int length, Step step) {
   return total;
 }
 
-HWY_INLINE RowStatistics Measure(const Norm& norm, const float* row, int length,
-                                 const Fault& fault) {
-  if (norm.weight == nullptr) return {};
+HWY_INLINE RowStatistics MeasureAny(const Norm& norm, const float* row, int length,
+                                    const Fault& fault) {
   const RowStatistics statistics =
       MeasureRow(norm, length, [&](auto step) HWY_ATTR { return SumRow(row, length, step); });
   if (!statistics.finite()) scalar::Raise(fault);
   return statistics;
+}
+
+HWY_INLINE RowStatistics Measure(const Norm& norm, const float* row, int length,
+                                 const Fault& fault) {
+  return norm.weight != nullptr ? MeasureAny(norm, row, length, fault) : RowStatistics{};
 }
 
 // Channels from `first`, copied if the norm is absent.
@@ -73,10 +77,45 @@ inline void Normalize(const Norm& norm, RowStatistics statistics, const float* r
   }
 }
 
-HWY_INLINE Rounder RounderFor(const float* group, int count, const Fault& fault) {
+template <Combine kCombine>
+HWY_INLINE void CombineScaled(const float* HWY_RESTRICT values, int count, float scale,
+                              float* HWY_RESTRICT out) {
+  for (int i = 0; i < count; ++i) out[i] = Combined(kCombine, out[i], values[i]) * scale;
+}
+
+inline void NormalizeToken(const NormalizeOp& op, int token) {
+  using enum Combine;
+  const ProjectionInput& input = op.input;
+  const float* row = input.Row(token);
+  const RowStatistics statistics = Measure(input.norm, row, input.columns, input.fault);
+  for (int first = 0; first < input.columns; first += kSpan) {
+    const int count = std::min(kSpan, input.columns - first);
+    HWY_ALIGN float values[kSpan];
+    Normalize(input.norm, statistics, row, first, count, values);
+    float* out = op.out + int64_t{token} * input.columns + first;
+    if (op.combine == kReplace) CombineScaled<kReplace>(values, count, op.scale, out);
+    if (op.combine == kAdd) CombineScaled<kAdd>(values, count, op.scale, out);
+    if (op.combine == kMultiply) CombineScaled<kMultiply>(values, count, op.scale, out);
+  }
+}
+
+HWY_INLINE void AddWeighted(float weight, const float* HWY_RESTRICT values, int count,
+                            float* HWY_RESTRICT sums) {
+  for (int i = 0; i < count; ++i) sums[i] = fmaf(weight, values[i], sums[i]);
+}
+
+HWY_INLINE uint32_t PeakBits(const float* group, int count) {
   uint32_t peak = 0;
   for (int i = 0; i < count; ++i) peak = std::max(peak, MagnitudeBits(group[i]));
-  const Rounder rounder(peak);
+  return peak;
+}
+
+HWY_INLINE void RaiseUnlessFinite(const float* values, int count, const Fault& fault) {
+  if (!IsFinite(FromBits(PeakBits(values, count)))) scalar::Raise(fault);
+}
+
+HWY_INLINE Rounder RounderFor(const float* group, int count, const Fault& fault) {
+  const Rounder rounder(PeakBits(group, count));
   if (!rounder.in_range()) scalar::Raise(fault);
   return rounder;
 }

@@ -23,8 +23,8 @@ class SmallBlockSlice {
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.small_blocks; }
 
   template <int kTokens>
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
-                                Prefetcher& ahead) {
+  static HWY_INLINE void Stream(const SliceView& slice, const TileInputs<Input, kTokens>& inputs,
+                                TileSums out, Prefetcher& ahead) {
     const int runs = slice.columns / kRunSize;
     Multiply<kPacked, Block, kTokens>(slice.bytes, Levels(slice), runs, inputs, out, ahead);
   }
@@ -35,14 +35,14 @@ class SmallBlockSlice {
     for (int i = 0; i < ds; ++i) {
       StoreFloats(LoadD<Block>(slice.bytes, 0, i), &scales_[i * kLanes]);
       if constexpr (kForm.has_min) {
-        StoreFloats(LoadFloatField<BlockF16>(slice.bytes, 0, ds + i), &scales_[(ds + i) * kLanes]);
+        StoreFloats(LoadMin<Block>(slice.bytes, runs_, 0, i), &scales_[(ds + i) * kLanes]);
       }
     }
     for (int run = 0; run < runs_; ++run) UnpackRun<kPacked>(Levels(slice), run, levels_);
   }
 
   template <int kTokens>
-  HWY_INLINE void MultiplyTile(const Input* inputs, TileSums out) const {
+  HWY_INLINE void MultiplyTile(const TileInputs<Input, kTokens>& inputs, TileSums out) const {
     NoPrefetcher none;
     Multiply<UnpackedSlice::kFormat, BlockF32, kTokens>(reinterpret_cast<const std::byte*>(scales_),
                                                         levels_.bytes, runs_, inputs, out, none);
@@ -57,7 +57,8 @@ class SmallBlockSlice {
   using Dot = LevelDot<kForm.level_bits>;
 
   static HWY_INLINE const std::byte* Levels(const SliceView& slice) {
-    return slice.bytes + slice.columns / kRunSize * kRunScales * kHalfBytes;
+    constexpr int kScaleBytes = DBytes(kForm) * kPanelRows + (kForm.has_min ? kHalfBytes : 0);
+    return slice.bytes + slice.columns / kForm.sub_size * kScaleBytes;
   }
 
   // A d, as a Block packs it or as a float32.
@@ -70,27 +71,35 @@ class SmallBlockSlice {
     }
   }
 
+  template <typename Scale>
+  static HWY_INLINE Floats LoadMin(const std::byte* scales, int runs, int index, int group) {
+    if constexpr (std::is_same_v<Scale, Block>) {
+      const std::byte* mins = scales + runs * kRunSubs * DBytes(kForm) * kPanelRows;
+      return LoadFloatField<BlockF16>(mins, index, group);
+    } else {
+      return LoadFloatField<Scale>(scales, runs * kRunSubs + index, group);
+    }
+  }
+
   static HWY_INLINE int32_t SumOf(const Input& input, int sub) {
     return kRunSubs == 1 ? input.sums[sub] : input.sums_of_16[sub];
   }
 
   // The exact sums of (level - zero) * activation over the weights of one d.
   template <LevelFormat kFormat, int kTokens>
-  static HWY_INLINE void SumSub(const std::byte* levels, const Input* inputs, int run, int part,
-                                Tile<Ints, kTokens>& dots) {
+  static HWY_INLINE void SumSub(const std::byte* levels, const TileInputs<Input, kTokens>& inputs,
+                                int run, int part, Tile<Ints, kTokens>& dots) {
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
-      const Ints offset =
-          Splat(SumOf(inputs[t], run * kRunSubs + part) * (Dot::kBias - kForm.zero));
-      ASSAY_UNROLLED
-      for (int g = 0; g < kGroups; ++g) dots.at[t][g] = offset;
+      dots.Fill(t, Splat(SumOf(inputs[t], run * kRunSubs + part) * (Dot::kBias - kForm.zero)));
     }
     if constexpr (Dot::kHalves) {
       constexpr int kSteps = std::min(Dot::kSteps, kSubWords);
       ASSAY_UNROLLED
       for (int first = 0; first < kSubWords; first += kSteps) {
         Tile<Ints, kTokens> partial(Splat(0));
-        AddWords<Dot, kFormat, kSteps>(levels, inputs, run, part * kSubWords + first, partial);
+        AddWords<Dot, kSteps>(RunLevels<kFormat>(levels, run), inputs, run,
+                              part * kSubWords + first, partial);
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {
           Ints& dot = dots.at[i / kGroups][i % kGroups];
@@ -99,13 +108,15 @@ class SmallBlockSlice {
         }
       }
     } else {
-      AddWords<Dot, kFormat, kSubWords>(levels, inputs, run, part * kSubWords, dots);
+      AddWords<Dot, kSubWords>(RunLevels<kFormat>(levels, run), inputs, run, part * kSubWords,
+                               dots);
     }
   }
 
   template <LevelFormat kFormat, typename Scale, int kTokens, typename Ahead>
   static HWY_INLINE void Multiply(const std::byte* scales, const std::byte* levels, int runs,
-                                  const Input* inputs, TileSums out, Ahead& ahead) {
+                                  const TileInputs<Input, kTokens>& inputs, TileSums out,
+                                  Ahead& ahead) {
     Tile<Floats, kTokens> terms(Splat(0.0F));
     ASSAY_NOT_UNROLLED
     for (int run = 0; run < runs; ++run) {
@@ -115,27 +126,21 @@ class SmallBlockSlice {
         const int sub = run * kRunSubs + part;
         Tile<Ints, kTokens> dots(Splat(0));
         SumSub<kFormat>(levels, inputs, run, part, dots);
-        // AddSmallBlock() and AddSmallBlockMin() of product.h.
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {
           const int t = i / kGroups;
           const int g = i % kGroups;
-          const Floats step = Splat(inputs[t].steps[run]);
+          const float step = inputs[t].steps[run];
           Floats& term = terms.at[t][g];
-          term = hn::MulAdd(LoadScale<Scale>(scales, sub, g),
-                            hn::Mul(ToFloats(dots.at[t][g]), step), term);
+          term = AddSmallBlocks(term, LoadScale<Scale>(scales, sub, g), dots.at[t][g], step);
           if constexpr (kForm.has_min) {
-            using Min = std::conditional_t<std::is_same_v<Scale, Block>, BlockF16, Scale>;
-            term = hn::MulAdd(LoadFloatField<Min>(scales, runs * kRunSubs + sub, g),
-                              hn::Mul(ToFloats(Splat(SumOf(inputs[t], sub))), step), term);
+            term = AddSmallBlocks(term, LoadMin<Scale>(scales, runs, sub, g),
+                                  Splat(SumOf(inputs[t], sub)), step);
           }
         }
       }
     }
-    ASSAY_UNROLLED
-    for (int i = 0; i < kTokens * kGroups; ++i) {
-      out.AddTerm(i / kGroups, i % kGroups, terms.at[i / kGroups][i % kGroups], Splat(1.0F));
-    }
+    out.AddTerms(terms);
   }
 
   UnpackedSlice levels_;

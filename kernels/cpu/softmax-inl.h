@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/heads-inl.h"
+#include "kernels/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -26,81 +27,6 @@ struct QueryRow {
   int token;
   int head;
   float* out;
-};
-
-HWY_INLINE void Clear(PartialSum& sum, int channels) {
-  sum.scale = {};
-  std::fill_n(sum.sums, channels, 0.0F);
-}
-
-template <typename Number>
-HWY_INLINE void Merge(PartialSum& total, const SoftmaxScale& scale, const Number* HWY_RESTRICT sums,
-                      int channels) {
-  const Merger merge(total.scale, scale);
-  for (int i = 0; i < channels; ++i)
-    total.sums[i] = merge(total.sums[i], static_cast<float>(sums[i]));
-}
-
-// Turns one query's products with a tile's keys into the weights of its values. The steps are
-// apart so that several queries can overlap the waits between them.
-class TileSoftmax {
- public:
-  // `keys` counts from the tile's first.
-  HWY_INLINE void FindExponent(const int32_t* dots, const TileHeader& tile, KeyRange keys,
-                               float query_scale) {
-    const bool masked = keys.first > 0 || keys.last < kTileKeys - 1;
-    Floats top = Splat(-kInfinity);
-    ASSAY_UNROLLED
-    for (int j = 0; j < kTileKeys; j += kLanes) {
-      // Score() of attention.h.
-      const Ints dot = hn::Add(LoadInts(&dots[j]), LoadInts(&tile.key_offsets[j]));
-      Floats score = hn::Mul(ToFloats(dot), LoadFloats(&tile.key_steps[j]));
-      if (masked) {
-        const Ints key = hn::Iota(IntTag(), j);
-        const auto hidden = hn::Or(hn::Lt(key, Splat(keys.first)), hn::Gt(key, Splat(keys.last)));
-        score = hn::IfThenElse(hn::RebindMask(FloatTag(), hidden), Splat(-kInfinity), score);
-      }
-      StoreFloats(score, &values_[j]);
-      top = hn::Max(top, score);
-    }
-    query_scale_ = query_scale;
-    exponent_ = TileExponent(hn::GetLane(hn::MaxOfLanes(FloatTag(), top)), query_scale);
-  }
-
-  HWY_INLINE void Weigh(const TileHeader& HWY_RESTRICT tile) {
-    const float query_scale = query_scale_;
-    const float exponent = exponent_;
-    uint32_t mass = 0;
-    uint32_t peak = ToBits(kMinWeightPeak);  // Weights are not negative, so their bits order alike.
-    ASSAY_NOT_UNROLLED
-    for (int j = 0; j < kTileKeys; ++j) {
-      const float probability = Probability(values_[j], query_scale, exponent);
-      mass += Mass(probability);
-      const float weight = probability * tile.value_steps[j];
-      values_[j] = weight;
-      peak = std::max(peak, ToBits(weight));
-    }
-    scale_ = TileScale(exponent, mass, FromBits(peak));
-    gain_ = WeightGain(FromBits(peak));
-  }
-
-  HWY_INLINE void Round(Factors& HWY_RESTRICT weights) const {
-    const float gain = gain_;
-    ASSAY_NOT_UNROLLED
-    for (int j = 0; j < kTileKeys; ++j) {
-      const int32_t weight = RoundProduct(values_[j], gain);
-      weights.Set(j, weight >> 8 & 0x7f, weight & 0xff);
-    }
-  }
-
-  HWY_INLINE const SoftmaxScale& scale() const { return scale_; }
-
- private:
-  HWY_ALIGN float values_[kTileKeys];  // Scores, and then weights.
-  float query_scale_;
-  float exponent_;
-  float gain_;
-  SoftmaxScale scale_;
 };
 
 class Queries {
@@ -149,33 +75,16 @@ class Queries {
     const Range seen = {std::max(keys_[rows.first].first - start, 0),
                         std::min(keys_[rows.end - 1].last + 1 - start, kTileKeys)};
     if (seen.size() <= 0) return;
-    constexpr int kFetchBytes = 12 * kCacheLine;  // What arrives during a step of the softmax.
-    const int count = rows.size();
-    const int channels = op_.shape.head_size;
-    MultiplyLimbs(&factors_[rows.first], count, tile.keys, {0, tile.keys.words}, seen, products_,
-                  next);
-    for (int i = 0; i < count; ++i) {
-      const KeyRange keys = keys_[rows.first + i];
-      softmax_[i].FindExponent(products_[i], *tile.header, {keys.first - start, keys.last - start},
-                               scales_[rows.first + i]);
+    KeyRange keys[kTileRows];
+    for (int i = 0; i < rows.size(); ++i) {
+      keys[i] = {keys_[rows.first + i].first - start, keys_[rows.first + i].last - start};
     }
-    for (int i = 0; i < count; ++i) {
-      next.Fetch(kFetchBytes);
-      softmax_[i].Weigh(*tile.header);
-    }
-    for (int i = 0; i < count; ++i) {
-      next.Fetch(kFetchBytes);
-      softmax_[i].Round(weights_[i]);
-    }
-    MultiplyLimbs(weights_, count, tile.values, {seen.first / 4, DivideUp(seen.end, 4)},
-                  {0, channels}, products_, next);
-    for (int i = 0; i < count; ++i) Merge(sums[i], softmax_[i].scale(), products_[i], channels);
+    summer_.Add(tile, {&factors_[rows.first], &scales_[rows.first], keys, rows.size()}, seen,
+                op_.shape.head_size, sums, next);
   }
 
   Factors factors_[QueryBlock::kMaxRows];
-  Factors weights_[kTileRows];
-  TileSoftmax softmax_[kTileRows];
-  HWY_ALIGN ProductRow products_[kTileRows] = {};  // Those of unseen keys are read, but masked.
+  TileSummer summer_;
   float scales_[QueryBlock::kMaxRows];
   KeyRange keys_[QueryBlock::kMaxRows];
   const AttentionOp& op_;
@@ -198,12 +107,8 @@ class Totals {
   }
 
   HWY_INLINE void Write() const {
-    const int size = op_.shape.head_size;
     for (int row = 0; row < block_.rows.size(); ++row) {
-      const PartialSum& total = totals_[row];
-      const SoftmaxScale scale = total.scale;
-      float* HWY_RESTRICT out = QueryRow(op_, block_, row).out;
-      for (int i = 0; i < size; ++i) out[i] = AttentionOutput(total.sums[i], scale);
+      WriteOutput(totals_[row], op_.shape.head_size, QueryRow(op_, block_, row).out);
     }
   }
 

@@ -26,8 +26,8 @@ class SuperBlockSlice {
   static HWY_INLINE const Input* Inputs(const PreparedInput& input) { return input.super_blocks; }
 
   template <int kTokens>
-  static HWY_INLINE void Stream(const SliceView& slice, const Input* inputs, TileSums out,
-                                Prefetcher& ahead) {
+  static HWY_INLINE void Stream(const SliceView& slice, const TileInputs<Input, kTokens>& inputs,
+                                TileSums out, Prefetcher& ahead) {
     Scales scales;
     ahead.Advance(kLevelsOffset);
     UnpackScales(slice.bytes, scales);
@@ -45,12 +45,13 @@ class SuperBlockSlice {
   }
 
   template <int kTokens>
-  HWY_INLINE void MultiplyTile(const Input* inputs, TileSums out) const {
+  HWY_INLINE void MultiplyTile(const TileInputs<Input, kTokens>& inputs, TileSums out) const {
     Tile<Ints, kTokens> dots(Splat(0));
     if constexpr (kFolds) {
       ASSAY_NOT_UNROLLED
       for (int run = 0; run < kSpanRuns; ++run) {
-        AddWords<FoldedDot, UnpackedSlice::kFormat, kRunWords>(levels_.bytes, inputs, run, 0, dots);
+        AddWords<FoldedDot, kRunWords>(RunLevels<UnpackedSlice::kFormat>(levels_.bytes, run),
+                                       inputs, run, 0, dots);
       }
     } else {
       NoPrefetcher none;
@@ -137,8 +138,8 @@ class SuperBlockSlice {
 
   template <LevelFormat kFormat, int kTokens, typename Ahead>
   static HWY_INLINE void AddSubBlocks(const Scales& scales, const std::byte* levels,
-                                      const Input* inputs, Tile<Ints, kTokens>& dots,
-                                      Ahead& ahead) {
+                                      const TileInputs<Input, kTokens>& inputs,
+                                      Tile<Ints, kTokens>& dots, Ahead& ahead) {
     constexpr int kSteps = std::min(Dot::kSteps, kSubWords);
     ASSAY_NOT_UNROLLED
     for (int run = 0; run < kSpanRuns; ++run) {
@@ -146,7 +147,7 @@ class SuperBlockSlice {
       ASSAY_UNROLLED
       for (int first = 0; first < kRunWords; first += kSteps) {
         Tile<Ints, kTokens> partial(Splat(0));
-        AddWords<Dot, kFormat, kSteps>(levels, inputs, run, first, partial);
+        AddWords<Dot, kSteps>(RunLevels<kFormat>(levels, run), inputs, run, first, partial);
         const int sub = run * (kRunWords / kSubWords) + first / kSubWords;
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {
@@ -162,7 +163,7 @@ class SuperBlockSlice {
   // SuperBlockTerm() of product.h.
   template <int kTokens>
   static HWY_INLINE void Finish(const Scales& scales, const Tile<Ints, kTokens>& dots,
-                                const Input* inputs, TileSums out) {
+                                const TileInputs<Input, kTokens>& inputs, TileSums out) {
     ASSAY_UNROLLED
     for (int t = 0; t < kTokens; ++t) {
       const int16_t* sums = kSubs == 16 ? inputs[t].sums_of_16 : inputs[t].sums_of_32;
