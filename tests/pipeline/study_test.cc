@@ -18,14 +18,14 @@ namespace {
 using enum TensorType;
 
 constexpr int64_t kRows = 150;
-constexpr int64_t kExpert = 256 * kRows;
+constexpr int64_t kWeights = 256 * kRows;  // In each expert.
 
 // Three tensors of three experts, which differ in magnitude. It counts the bytes that are read.
 class Experts final : public ModelSource {
  public:
-  explicit Experts(float last_weight = 0) : weights_(Random(1).Normals(3 * kExpert)) {
-    for (int64_t i = 0; i < 3 * kExpert; ++i) {
-      weights_[i] = std::ldexp(weights_[i], static_cast<int>(-5 * (i / kExpert)));
+  explicit Experts(float last_weight = 0) : weights_(Random(1).Normals(3 * kWeights)) {
+    for (int64_t i = 0; i < 3 * kWeights; ++i) {
+      weights_[i] = std::ldexp(weights_[i], static_cast<int>(-5 * (i / kWeights)));
     }
     weights_ = RoundTrip(weights_, {kMXFP4});
     model_.Add({"blk.0.ffn_gate_exps.weight", kMXFP4, {256, kRows, 3}},
@@ -37,7 +37,7 @@ class Experts final : public ModelSource {
   }
 
   std::span<const float> Weights(int expert) const {
-    return std::span(weights_).subspan(expert * kExpert, kExpert);
+    return std::span(weights_).subspan(expert * kWeights, kWeights);
   }
 
   const Metadata& metadata() const override { return model_.metadata(); }
@@ -55,8 +55,8 @@ class Experts final : public ModelSource {
   MemorySource model_;
 };
 
-struct Job {
-  Job() {
+struct ExpertJob {
+  ExpertJob() {
     plan.metadata.Set("general.architecture", "deepseek4");
     std::vector<float> importances(3 * 256, 1);
     for (size_t i = 0; i < importances.size(); i += 7) importances[i] = 30;
@@ -86,7 +86,7 @@ std::vector<float> ColumnSquares(std::span<const float> weights) {
 }
 
 TEST(Study, EncodesEachExpertAsAMatrixOfItsOwn) {
-  Job job;
+  ExpertJob job;
   job.Write(job.source, {});
   ASSERT_OK_AND_ASSIGN(const auto file, GgufReader::Open(job.path));
   for (size_t tensor = 0; tensor < 3; ++tensor) {
@@ -110,7 +110,7 @@ TEST(Study, EncodesEachExpertAsAMatrixOfItsOwn) {
 }
 
 TEST(Study, ReadsTheSourceOnceIfMemoryHoldsAnExpert) {
-  Job job;
+  ExpertJob job;
   int64_t size = 0;
   for (const TensorInfo& tensor : job.source.tensors()) size += tensor.bytes();
   job.Write(job.source, {.threads = 2});
@@ -121,33 +121,33 @@ TEST(Study, ReadsTheSourceOnceIfMemoryHoldsAnExpert) {
 }
 
 TEST(Study, ResumesAndReusesWholeExpertsWithTheirCodebooks) {
-  Job job;
+  ExpertJob job;
   const std::string fresh = job.Write(job.source, {});
   EXPECT_ERROR(WriteModel(Experts(NAN), job.plan, job.path, {.replace = true, .resume = true}),
                "row 449, column 255 is NaN");
   EXPECT_TRUE(job.Write(job.source, {.max_memory = 100'000, .resume = true}) == fresh);
-  EXPECT_EQ(job.spared, 8 * kExpert);
+  EXPECT_EQ(job.spared, 8 * kWeights);
 
   ASSERT_OK_AND_ASSIGN(const auto earlier, GgufReader::Open(job.dir.Write("old.gguf", fresh)));
   EXPECT_TRUE(job.Write(job.source, {.earlier = {earlier.get()}}) == fresh);
-  EXPECT_EQ(job.spared, 9 * kExpert);
+  EXPECT_EQ(job.spared, 9 * kWeights);
   job.plan.tensors[1].importances_from_weights = false;
   job.Write(Experts(9), {.earlier = {earlier.get()}});
-  EXPECT_EQ(job.spared, 3 * kExpert);
+  EXPECT_EQ(job.spared, 3 * kWeights);
 }
 
 TEST(Study, ReusesNoTensorWhoseTableWasChanged) {
-  Job job;
+  ExpertJob job;
   const std::string fresh = job.Write(job.source, {});
   std::string altered = fresh;
   altered.at(altered.find("P4MIXv1") + 60) ^= 2;
   ASSERT_OK_AND_ASSIGN(const auto earlier, GgufReader::Open(job.dir.Write("old.gguf", altered)));
   EXPECT_TRUE(job.Write(job.source, {.earlier = {earlier.get()}}) == fresh);
-  EXPECT_EQ(job.spared, 6 * kExpert);
+  EXPECT_EQ(job.spared, 6 * kWeights);
 }
 
 TEST(Study, CopiesAndRequantizesThroughTheCodebooks) {
-  Job job;
+  ExpertJob job;
   ASSERT_OK_AND_ASSIGN(const auto mixed,
                        GgufReader::Open(job.dir.Write("in.gguf", job.Write(job.source, {}))));
   job.plan.tensors = {{0, kQ2_1_MIX}, {2, kF32}};
@@ -156,7 +156,7 @@ TEST(Study, CopiesAndRequantizesThroughTheCodebooks) {
   EXPECT_TRUE(ReadTensor(*file, 0) == ReadTensor(*mixed, 0));
   EXPECT_EQ(file->tensors()[0].codebooks, mixed->tensors()[0].codebooks);
   EXPECT_FALSE(file->metadata().Has("deepseek4.p4mix.sidecar"));
-  std::vector<float> decoded(kExpert);
+  std::vector<float> decoded(kWeights);
   for (int expert = 0; expert < 3; ++expert) {
     ASSERT_OK(file->ReadRows(1, expert * kRows, std::as_writable_bytes(std::span(decoded))));
     EXPECT_LT(RelativeError(job.source.Weights(expert), decoded), 0.2);
@@ -166,7 +166,7 @@ TEST(Study, CopiesAndRequantizesThroughTheCodebooks) {
 using StudyOnDevice = BackendTest;
 
 TEST_P(StudyOnDevice, GivesTheSameFileWithAnyThreadsAndMemory) {
-  Job job;
+  ExpertJob job;
   const std::string expected = job.Write(job.source, {.device = {Device::Kind::kScalar}});
   ASSERT_OK_AND_ASSIGN(const Device device, OpenDevice(GetParam().device));
   for (const auto& [threads, memory] :

@@ -71,6 +71,10 @@ double RelativeError(std::span<const float> weights, std::span<const float> deco
   return energy == 0 ? error : std::sqrt(error / energy);
 }
 
+double ErrorOf(std::span<const float> weights, const Encoding& encoding) {
+  return RelativeError(weights, RoundTrip(weights, encoding), encoding.importances);
+}
+
 std::vector<TensorType> AllQuantizedTypes() {
   std::vector<TensorType> types;
   for (const TensorType type : EncodedBlocks::kTypes) {

@@ -36,6 +36,9 @@ std::vector<float> RoundTrip(std::span<const float> weights, const Encoding& enc
 double RelativeError(std::span<const float> weights, std::span<const float> decoded,
                      std::span<const float> importances = {});
 
+// That of a round trip.
+double ErrorOf(std::span<const float> weights, const Encoding& encoding);
+
 std::vector<TensorType> QuantizedTypes();     // ggml's.
 std::vector<TensorType> AllQuantizedTypes();  // And lucebox's.
 

@@ -15,10 +15,6 @@ namespace {
 
 using enum TensorType;
 
-double ErrorOf(std::span<const float> weights, const Encoding& encoding) {
-  return RelativeError(weights, RoundTrip(weights, encoding), encoding.importances);
-}
-
 // What libggml's encoders give on Gaussian weights of deviation 0.02: without importances, and with
 // log-normal ones of sigma 1. IQ2_XXS and IQ2_XS need some there, and got equal ones.
 struct GgmlErrors {

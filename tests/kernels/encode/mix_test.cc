@@ -16,10 +16,6 @@ using enum TensorType;
 
 constexpr TensorType kMixTypes[] = {kQ3_1_MIX, kQ2_1_MIX};
 
-double ErrorOf(std::span<const float> weights, const Encoding& encoding) {
-  return RelativeError(weights, RoundTrip(weights, encoding), encoding.importances);
-}
-
 std::vector<float> Scaled(std::vector<float> weights, float factor) {
   for (float& weight : weights) weight *= factor;
   return weights;
