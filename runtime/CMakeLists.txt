@@ -5,14 +5,20 @@ assay_library(runtime
     architectures/deepseek4.cc
     architectures/deepseek4_weights.cc
     architectures/experts.cc
-    architectures/feed_forward.cc
     architectures/gemma4.cc
     architectures/parts.cc
     architectures/self_attention.cc
     architectures/transformer.cc
     context.cc
+    experts/dispatcher.cc
+    experts/rates.cc
+    experts/route_balance.cc
+    experts/store.cc
+    experts/worker.cc
+    feed_forward.cc
     hyperparameters.cc
     model.cc
+    placement.cc
     rope.cc
     weight_loader.cc
   DEPS assay_backend assay_gguf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
@@ -10,11 +11,17 @@
 
 namespace assay {
 
+inline void WriteValue(Backend& backend, int32_t* to, int32_t value) {
+  backend.Write(to, std::as_bytes(std::span(&value, 1)));
+}
+
 // Owns arrays in a back end's memory, and frees them last first. After a failure it returns null,
 // and status() tells why.
 class Arena {
  public:
-  explicit Arena(Backend& backend) : backend_(&backend) {}
+  // One that only counts allocates nothing, and always returns null.
+  explicit Arena(Backend& backend, bool only_counts = false)
+      : backend_(&backend), only_counts_(only_counts) {}
   Arena(Arena&&) = default;
   Arena& operator=(Arena&&) = delete;
   ~Arena() {
@@ -23,12 +30,14 @@ class Arena {
 
   Backend& backend() const { return *backend_; }
   const absl::Status& status() const { return status_; }
+  size_t requested_bytes() const { return requested_bytes_; }
 
   void Keep(Buffer buffer) { buffers_.push_back(std::move(buffer)); }
 
   template <typename T>
   T* Allocate(size_t count) {
-    if (!status_.ok()) return nullptr;
+    requested_bytes_ += count * sizeof(T);
+    if (only_counts_ || !status_.ok()) return nullptr;
     absl::StatusOr<Buffer> buffer = backend_->Allocate(count * sizeof(T));
     status_ = buffer.status();
     if (!status_.ok()) return nullptr;
@@ -45,6 +54,8 @@ class Arena {
 
  private:
   Backend* backend_;
+  bool only_counts_;
+  size_t requested_bytes_ = 0;
   std::vector<Buffer> buffers_;
   absl::Status status_;
 };

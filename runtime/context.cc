@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "runtime/experts/store.h"
 
 namespace assay {
 namespace {
@@ -21,17 +22,22 @@ std::string DescribeFault(int32_t site) {
                          (site - 1) / 2);
 }
 
-void ClearFault(Backend& backend, int32_t* fault) {
-  backend.Write(fault, std::as_bytes(std::span(&Fault::kNone, 1)));
-}
-
 }  // namespace
 
-Context::Context(const Model& model, ContextLimits limits)
-    : model_(model), backend_(model.backend()), limits_(limits), arena_(backend_) {}
+Context::Context(const Model& model, ContextLimits limits, bool only_counts)
+    : model_(model),
+      backend_(model.backend()),
+      limits_(limits),
+      arena_(backend_, only_counts),
+      pass_(model.NewPass(arena_, limits)) {
+  const size_t rows = std::min(limits.batch, kLogitRows);
+  inputs_ = arena_.Allocate<int32_t>(2 + limits.batch);
+  results_ = arena_.Allocate<int32_t>(1 + rows);
+  logits_ = arena_.Allocate<float>(rows * model.vocabulary());
+}
 
-absl::StatusOr<std::unique_ptr<Context>> Context::Create(const Model& model, int64_t capacity,
-                                                         int batch, int rewind) {
+absl::StatusOr<ContextLimits> Context::LimitsFor(const Model& model, int64_t capacity, int batch,
+                                                 int rewind) {
   if (capacity < 1) return InvalidInput("there are no tokens to run");
   if (capacity > model.context_length()) {
     return InvalidInput("%d tokens do not fit the model's context of %d", capacity,
@@ -41,23 +47,34 @@ absl::StatusOr<std::unique_ptr<Context>> Context::Create(const Model& model, int
     return InvalidInput("a batch has from 1 to %d tokens, not %d", kMaxBatch, batch);
   }
   const int positions = static_cast<int>(capacity);
-  const ContextLimits limits = {positions, std::min(batch, positions),
-                                std::clamp(rewind, 0, positions)};
-  const size_t rows = std::min(limits.batch, kLogitRows);
+  return ContextLimits{positions, std::min(batch, positions), std::clamp(rewind, 0, positions)};
+}
 
-  std::unique_ptr<Context> context(new Context(model, limits));
-  Arena& arena = context->arena_;
-  context->pass_ = model.NewPass(arena, limits);
-  context->inputs_ = arena.Allocate<int32_t>(2 + limits.batch);
-  context->results_ = arena.Allocate<int32_t>(1 + rows);
-  context->logits_ = arena.Allocate<float>(rows * model.vocabulary());
-  ASSAY_RETURN_IF_ERROR(arena.status());
-  ClearFault(context->backend_, context->results_);
-  context->run_one_token_ = context->backend_.Record([self = context.get()] {
+ContextBytes Context::Bytes(const Model& model, const ContextLimits& limits) {
+  const Context counted(model, limits, /*only_counts=*/true);
+  const size_t caches = counted.pass_->growing_bytes() + counted.pass_->ring_bytes();
+  return {caches, counted.arena_.requested_bytes() - caches};
+}
+
+absl::StatusOr<std::unique_ptr<Context>> Context::Create(const Model& model, int64_t capacity,
+                                                         int batch, int rewind) {
+  ASSAY_ASSIGN_OR_RETURN(const ContextLimits limits, LimitsFor(model, capacity, batch, rewind));
+  const ExpertStore* experts = model.experts();
+  if (experts != nullptr && experts->holdings().empty()) {
+    return absl::FailedPreconditionError("the model's experts have not been placed");
+  }
+  std::unique_ptr<Context> context(new Context(model, limits, /*only_counts=*/false));
+  ASSAY_RETURN_IF_ERROR(context->arena_.status());
+  ASSAY_RETURN_IF_ERROR(context->pass_->status());
+  WriteValue(context->backend_, context->results_, Fault::kNone);
+  context->run_one_token_ = [self = context.get()] {
     const Batch single = self->BatchOf(1, 0);
     self->pass_->RunLayers(single);
     self->RunHead(single, 0, 1);
-  });
+  };
+  if (experts == nullptr || experts->is_whole()) {
+    context->run_one_token_ = context->backend_.Record(context->run_one_token_);
+  }
   return context;
 }
 
@@ -154,11 +171,12 @@ void Context::RunHead(const Batch& batch, int first, int rows) {
 }
 
 absl::StatusOr<std::vector<int32_t>> Context::ReadLikeliest(int rows) {
+  ASSAY_RETURN_IF_ERROR(pass_->status());
   ASSAY_ASSIGN_OR_RETURN(const auto bytes, backend_.Read(results_, (1 + rows) * sizeof(int32_t)));
   const auto* results = reinterpret_cast<const int32_t*>(bytes.data());
   const int32_t site = results[0];
   if (site == Fault::kNone) return std::vector(results + 1, results + 1 + rows);
-  ClearFault(backend_, results_);
+  WriteValue(backend_, results_, Fault::kNone);
   return InvalidInput("%s gave an activation that is not finite, or far too large",
                       DescribeFault(site));
 }

@@ -14,6 +14,11 @@
 
 namespace assay {
 
+struct ContextBytes {
+  size_t caches = 0;
+  size_t activations = 0;
+};
+
 // One sequence of tokens running through a model. How it is cut into calls and batches never
 // changes a result. After an error, Rewind() to a position from before that call.
 class Context {
@@ -26,6 +31,13 @@ class Context {
   // token. Both last only for the call.
   using LogitsSink = absl::FunctionRef<absl::Status(size_t first, std::span<const float> logits,
                                                     std::span<const int32_t> likeliest)>;
+
+  // Checks what Create() takes, and gives the limits of that context.
+  static absl::StatusOr<ContextLimits> LimitsFor(const Model& model, int64_t capacity, int batch,
+                                                 int rewind);
+
+  // The most that such a context takes from the model's back end.
+  static ContextBytes Bytes(const Model& model, const ContextLimits& limits);
 
   // `model` must outlive the context.
   static absl::StatusOr<std::unique_ptr<Context>> Create(const Model& model, int64_t capacity,
@@ -53,7 +65,7 @@ class Context {
   // Receives the likeliest tokens that follow tokens[first] onwards, while logits_ has their rows.
   using RowsSink = absl::FunctionRef<absl::Status(size_t first, std::span<const int32_t>)>;
 
-  Context(const Model& model, ContextLimits limits);
+  Context(const Model& model, ContextLimits limits, bool only_counts);
 
   absl::Status Check(std::span<const int32_t> tokens) const;
   absl::Status Run(std::span<const int32_t> tokens, size_t first_wanted, RowsSink sink);

@@ -5,6 +5,7 @@
 #include "runtime/architectures/deepseek4.h"
 #include "runtime/architectures/gemma4.h"
 #include "runtime/architectures/transformer.h"
+#include "runtime/experts/store.h"
 
 namespace assay {
 namespace {
@@ -13,6 +14,7 @@ struct Architecture {
   absl::string_view name;
   absl::StatusOr<std::unique_ptr<Model>> (*load)(const GgufReader& file, Backend& backend,
                                                  const ModelOptions& options);
+  bool simulates = false;
 };
 
 template <TransformerTraits kTraits>
@@ -22,7 +24,7 @@ absl::StatusOr<std::unique_ptr<Model>> Transformer(const GgufReader& file, Backe
 }
 
 constexpr Architecture kArchitectures[] = {
-    {"deepseek4", LoadDeepSeek4},
+    {"deepseek4", LoadDeepSeek4, true},
     {"gemma4", LoadGemma4},
     {"gpt2", Transformer<TransformerTraits{.positions = Positions::kLearned,
                                            .layer_norm = true,
@@ -38,13 +40,27 @@ constexpr Architecture kArchitectures[] = {
                      .positions = Positions::kRopeHalves, .head_norms = true, .experts = true}>},
 };
 
+absl::StatusOr<std::unique_ptr<Model>> LoadAs(const Architecture& architecture,
+                                              const GgufReader& file, Backend& backend,
+                                              const ModelOptions& options) {
+  if (options.simulate_low_precision && !architecture.simulates) {
+    return InvalidInput("only deepseek4 has an FP8 and FP4 cache to simulate, and this model is %s",
+                        architecture.name);
+  }
+  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Model> model, architecture.load(file, backend, options));
+  if (model->experts() != nullptr && !options.place_experts_later) {
+    ASSAY_RETURN_IF_ERROR(model->experts()->LoadWhole());
+  }
+  return model;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Load(const GgufReader& file, Backend& backend,
                                                    const ModelOptions& options) {
   ASSAY_ASSIGN_OR_RETURN(const std::string name, file.metadata().GetString("general.architecture"));
   for (const Architecture& architecture : kArchitectures) {
-    if (name == architecture.name) return architecture.load(file, backend, options);
+    if (name == architecture.name) return LoadAs(architecture, file, backend, options);
   }
   const auto append_name = [](std::string* out, const Architecture& a) {
     absl::StrAppend(out, a.name);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "gguf/reader.h"
@@ -12,10 +13,20 @@
 
 namespace assay {
 
+class ExpertStore;
+
 struct ModelOptions {
   // DeepSeek V4 takes its cached rows through FP8, and its indexer through FP4, as in training.
-  // This changes the bits. Other architectures have nothing to simulate.
+  // This changes the bits. For another architecture it is an error.
   bool simulate_low_precision = false;
+  // Leaves any routed experts to PlaceExperts(), instead of putting them on the back end.
+  bool place_experts_later = false;
+};
+
+// Where attention stops seeing every earlier position. Zero means never.
+struct Horizons {
+  int window = 0;
+  int selection = 0;  // The number of tokens at which an indexer first leaves a row out.
 };
 
 struct ContextLimits {
@@ -40,8 +51,8 @@ struct Batch {
   }
 };
 
-// The caches and working memory of one sequence. Its methods only issue operations, so that they
-// can be recorded.
+// The caches and working memory of one sequence. Unless the experts are split, its methods only
+// issue operations, so that they can be recorded.
 class ForwardPass {
  public:
   virtual ~ForwardPass() = default;
@@ -50,6 +61,9 @@ class ForwardPass {
 
   // Writes [count][vocabulary] logits for the batch's tokens from `first`, after RunLayers().
   virtual void RunHead(const Batch& batch, int first, int count, float* logits) = 0;
+
+  // A failure of another device than the model's own.
+  virtual absl::Status status() const { return absl::OkStatus(); }
 
   // Of the caches that grow with the sequence, when full, and of the rings.
   size_t growing_bytes() const { return growing_bytes_; }
@@ -77,6 +91,11 @@ class Model {
   virtual Backend& backend() const = 0;
   virtual int vocabulary() const = 0;
   virtual int context_length() const = 0;
+  virtual Horizons horizons() const = 0;
+
+  // Null if it has no routed experts.
+  virtual const ExpertStore* experts() const = 0;
+  ExpertStore* experts() { return const_cast<ExpertStore*>(std::as_const(*this).experts()); }
 
   // The pass takes its memory from `arena`, and is usable only if that had enough.
   virtual std::unique_ptr<ForwardPass> NewPass(Arena& arena, const ContextLimits& limits) const = 0;

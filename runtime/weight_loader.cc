@@ -107,6 +107,7 @@ Matrix WeightLoader::LoadStack(const std::string& stem, int columns, int rows, M
   if (!stored || !Accept(*stored, ProductBlocks::Has(stored->info->type))) return {};
   stored->matrix.rows = rows;
   stored->matrix.members = members.count;
+  if (members.count == 0) return stored->matrix;
   stored->matrix.file_rows += stored->info->row_bytes() * rows * members.first;
   Matrix matrix = Place(*stored, true);
   if (ok() && IsMix(matrix.type)) matrix.levels = LoadLevels(*stored->info, members);
@@ -157,8 +158,7 @@ void WeightLoader::Ignore(const std::string& prefix) {
 }
 
 absl::Status WeightLoader::Finish() const {
-  ASSAY_RETURN_IF_ERROR(status_);
-  ASSAY_RETURN_IF_ERROR(arena_.status());
+  ASSAY_RETURN_IF_ERROR(status());
   const auto left = std::find(taken_.begin(), taken_.end(), false);
   if (left == taken_.end()) return absl::OkStatus();
   return InvalidInput("the model has %d tensor(s) that its architecture does not use, first %s",

@@ -16,6 +16,11 @@ struct Linear {
   const float* bias = nullptr;
 };
 
+inline Projection Into(float* out, const Linear& linear, Combine combine = Combine::kReplace,
+                       Activation activation = Activation::kNone) {
+  return {linear.matrix, linear.bias, activation, combine, out, linear.matrix.rows};
+}
+
 // Some consecutive members of a stack.
 struct Members {
   int of = 0;
@@ -32,6 +37,8 @@ class WeightLoader {
   WeightLoader(const GgufReader& file, Arena& arena);
 
   bool ok() const { return status_.ok() && arena_.status().ok(); }
+  absl::Status status() const { return status_.ok() ? arena_.status() : status_; }
+  const GgufReader& file() const { return file_; }
   Arena& arena() const { return arena_; }
   bool Has(const std::string& name) const { return file_.FindTensor(name).has_value(); }
 
@@ -41,7 +48,8 @@ class WeightLoader {
   // These take a name without ".weight".
   Matrix LoadTable(const std::string& stem, int columns, int rows, bool multiplied = false);
   Linear LoadLinear(const std::string& stem, int columns, int rows);
-  // `rows` are those of one member. Its codebooks, if any, are freed before its weights.
+  // `rows` are those of one member. Its codebooks, if any, are freed before its weights. A range
+  // of no members loads nothing, and gives just the type and the shape.
   Matrix LoadStack(const std::string& stem, int columns, int rows, Members members);
   // A centered norm has a bias too.
   Norm LoadNorm(const std::string& stem, int size, float epsilon, bool centered = false);

@@ -1,6 +1,6 @@
 assay_library(verify
-  SOURCES bench.cc built_in_suite.cc check.cc generate.cc golden.cc hash.cc identity.cc record.cc
-          reports.cc session.cc suite.cc tokens.cc trace.cc
+  SOURCES bench.cc built_in_suite.cc check.cc generate.cc golden.cc hash.cc identity.cc owners.cc
+          record.cc reports.cc session.cc suite.cc tokens.cc trace.cc
   DEPS assay_runtime assay_tokenizer
   PRIVATE_DEPS assay_json assay_toml PkgConfig::xxhash)
 

@@ -26,19 +26,26 @@ struct Timing {
   double prefill = 0;
   double first_token = 0;
   double other_tokens = 0;
+  double prefill_bytes = 0;
+  double decode_bytes = 0;
 };
 
 // Leaves the context at the end of `prefill`.
-absl::StatusOr<Timing> TimeOnce(Context& context, std::span<const int32_t> prefill, int decodes) {
+absl::StatusOr<Timing> TimeOnce(const Session& session, Context& context,
+                                std::span<const int32_t> prefill, int decodes) {
   Timing timing;
+  const size_t before = session.moved_bytes();
   Stopwatch stopwatch;
   ASSAY_ASSIGN_OR_RETURN(int32_t token, context.Predict(prefill));
   timing.prefill = stopwatch.Lap();
+  const size_t between = session.moved_bytes();
   const int frontier = context.position();
   for (int i = 0; i < decodes; ++i) {
     ASSAY_ASSIGN_OR_RETURN(token, context.Predict({&token, 1}));
     (i == 0 ? timing.first_token : timing.other_tokens) += stopwatch.Lap();
   }
+  timing.prefill_bytes = static_cast<double>(between - before);
+  timing.decode_bytes = static_cast<double>(session.moved_bytes() - between);
   context.Rewind(frontier);
   return timing;
 }
@@ -51,24 +58,27 @@ double Median(std::vector<Timing> timings, double Timing::*field) {
 
 double Rate(int tokens, double seconds) { return seconds > 0 ? tokens / seconds : 0; }
 
-absl::StatusOr<BenchRow> MeasureStep(Context& context, std::span<const int32_t> prefill,
-                                     const Sweep& sweep) {
+absl::StatusOr<BenchRow> MeasureStep(const Session& session, Context& context,
+                                     std::span<const int32_t> prefill, const Sweep& sweep) {
   const int start = context.position();
   std::vector<Timing> timings(sweep.repeat);
   for (Timing& timing : timings) {
     context.Rewind(start);
-    ASSAY_ASSIGN_OR_RETURN(timing, TimeOnce(context, prefill, sweep.gen_tokens));
+    ASSAY_ASSIGN_OR_RETURN(timing, TimeOnce(session, context, prefill, sweep.gen_tokens));
   }
   const int added = context.position() - start;
   const double first = Median(timings, &Timing::first_token);
   const double others = Median(timings, &Timing::other_tokens);
-  return BenchRow{.ctx_tokens = context.position(),
-                  .prefill_tokens = added,
-                  .prefill_tps = Rate(added, Median(timings, &Timing::prefill)),
-                  .gen_tokens = sweep.gen_tokens,
-                  .gen_tps = Rate(sweep.gen_tokens, first + others),
-                  .gen_tps_ss = Rate(sweep.gen_tokens - 1, others),
-                  .first_token_sec = first};
+  return BenchRow{
+      .ctx_tokens = context.position(),
+      .prefill_tokens = added,
+      .prefill_tps = Rate(added, Median(timings, &Timing::prefill)),
+      .gen_tokens = sweep.gen_tokens,
+      .gen_tps = Rate(sweep.gen_tokens, first + others),
+      .gen_tps_ss = Rate(sweep.gen_tokens - 1, others),
+      .first_token_sec = first,
+      .prefill_bus_bytes = Median(timings, &Timing::prefill_bytes) / added,
+      .gen_bus_bytes = Median(timings, &Timing::decode_bytes) / std::max(sweep.gen_tokens, 1)};
 }
 
 absl::Status FitToModel(int context_length, Sweep& sweep) {
@@ -100,21 +110,22 @@ absl::Status RunBench(Session& session, Sweep sweep,
       std::max(sweep.ctx_start, std::min(sweep.step_incr, sweep.ctx_max - sweep.ctx_start));
   const int rewind = sweep.gen_tokens +
                      (sweep.repeat > 1 && sweep.ctx_max > sweep.ctx_start ? sweep.step_incr : 0);
-  ASSAY_ASSIGN_OR_RETURN(const auto context,
-                         Context::Create(*model, capacity, session.batch(), rewind));
+  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(capacity, rewind));
   const Tokens ids = SeededTokens(sweep.ctx_max, model->vocabulary(), /*seed=*/1);
   const std::span<const int32_t> tokens = ids;
 
   // One pass of the largest size pages in the weights and loads the kernels.
-  ASSAY_RETURN_IF_ERROR(TimeOnce(*context, tokens.first(std::min(largest_step, session.batch())),
+  ASSAY_RETURN_IF_ERROR(TimeOnce(session, *context,
+                                 tokens.first(std::min(largest_step, session.options().batch)),
                                  std::min(sweep.gen_tokens, kWarmUpDecodes))
                             .status());
   context->Rewind(0);
 
   for (int step = sweep.ctx_start; step > 0;
        step = std::min(sweep.step_incr, sweep.ctx_max - context->position())) {
-    ASSAY_ASSIGN_OR_RETURN(BenchRow row,
-                           MeasureStep(*context, tokens.subspan(context->position(), step), sweep));
+    ASSAY_ASSIGN_OR_RETURN(
+        BenchRow row,
+        MeasureStep(session, *context, tokens.subspan(context->position(), step), sweep));
     row.kvcache_bytes = static_cast<int64_t>(context->cache_bytes());
     report(row);
   }

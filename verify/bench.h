@@ -26,6 +26,9 @@ struct BenchRow {
   double gen_tps_ss = 0;  // Without the first token.
   double first_token_sec = 0;
   int64_t kvcache_bytes = 0;  // The share of the cache that holds ctx_tokens.
+  // Per token, between the host and the device.
+  double prefill_bus_bytes = 0;
+  double gen_bus_bytes = 0;
 };
 
 // After a warm-up: prefills seeded ids up to each frontier, decodes greedily there, and rewinds.

@@ -1,6 +1,9 @@
 #include "verify/built_in_suite.h"
 
+#include <algorithm>
+
 #include "base/status.h"
+#include "runtime/context.h"
 
 namespace assay {
 namespace {
@@ -26,6 +29,25 @@ constexpr absl::string_view kText =
     "for (int i = 0; i < n; ++i) {\n\tsum += x[i];   // in order\n}\n"
     "Café, Straße, вес, 重さ.\n\n";
 
+// Long enough for a ring to wrap at the default batch, and for an indexer to drop a fifth of its
+// rows. Zero if the model has no such horizon, or only one that would take long to reach.
+int LengthPast(const Horizons& horizons) {
+  constexpr int kFarthest = 8192;
+  constexpr int kRingSlack = 384;
+  const auto near = [&](int horizon) { return horizon > 0 && horizon <= kFarthest; };
+  return std::max(near(horizons.window) ? horizons.window + Context::kDefaultBatch + kRingSlack : 0,
+                  near(horizons.selection) ? horizons.selection + horizons.selection / 4 : 0);
+}
+
+std::vector<int> PromptLengths(const Model& model) {
+  std::vector<int> lengths(std::begin(kPromptLengths), std::end(kPromptLengths));
+  const int past = std::min(LengthPast(model.horizons()),
+                            model.context_length() - SuiteCase::kDefaultReplyLength + 1);
+  if (past > lengths.back()) lengths.push_back(past);
+  std::erase_if(lengths, [&](int length) { return length > model.context_length(); });
+  return lengths;
+}
+
 }  // namespace
 
 absl::string_view BuiltInText() { return kText; }
@@ -39,8 +61,7 @@ absl::StatusOr<Suite> BuiltInSuite(const Model& model, const Tokenizer* tokenize
     if (!body.empty() && marked.front() != body.front()) opening.push_back(marked.front());
   }
   Suite suite;
-  for (const int length : kPromptLengths) {
-    if (length > model.context_length()) break;
+  for (const int length : PromptLengths(model)) {
     Tokens prompt = body.empty() ? SeededTokens(length, model.vocabulary(), length) : opening;
     // Each prompt starts elsewhere, so that what one leaves in the cache cannot pass for the next.
     for (size_t next = 11 * suite.size(); std::ssize(prompt) < length; ++next) {

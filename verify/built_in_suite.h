@@ -11,8 +11,8 @@ namespace assay {
 // Prose, then digits, code, odd spacing and other scripts, on which tokenizers tend to differ.
 absl::string_view BuiltInText();
 
-// Prompts on both sides of the lengths where kernels change, as far as the context allows. They
-// are cut from BuiltInText(), or are seeded ids if `tokenizer` is null.
+// Prompts on both sides of the lengths where kernels change, and past the model's horizons, as far
+// as the context allows. They are cut from BuiltInText(), or are seeded ids if `tokenizer` is null.
 absl::StatusOr<Suite> BuiltInSuite(const Model& model, const Tokenizer* tokenizer);
 
 }  // namespace assay

@@ -124,6 +124,12 @@ absl::StatusOr<CheckResult> CheckCase(Context& context, ThreadPool& pool,
 
 }  // namespace
 
+SessionOptions AsRecorded(SessionOptions options, const Golden& golden) {
+  options.simulate_low_precision = golden.options.simulate_low_precision;
+  options.read.reading = golden.options.type_107.value_or(ReadOptions().reading);
+  return options;
+}
+
 absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Golden& golden) {
   if (golden.arithmetic != kArithmeticVersion) {
     return InvalidInput("the golden was recorded with arithmetic %d, and this build runs only %d",

@@ -18,8 +18,11 @@ struct CheckResult {
   std::vector<std::string> problems;  // None if it passed.
 };
 
-// Compares everything that the golden holds. If the model differs, no case is run. An error means
-// that the check could not be made.
+// Sets the options that change the bits to those of the golden.
+SessionOptions AsRecorded(SessionOptions options, const Golden& golden);
+
+// Compares everything that the golden holds, in a session that was opened AsRecorded(). If the
+// model differs, no case is run. An error means that the check could not be made.
 absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Golden& golden);
 
 }  // namespace assay

@@ -14,10 +14,16 @@
 namespace assay::verify {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Session>> StartSession(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, Session::Open(arguments.session));
+absl::StatusOr<std::unique_ptr<Session>> StartSession(SessionOptions options) {
+  options.note = PrintNote;
+  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, Session::Open(options));
   PrintNote("device: " + session->device().name);
   return session;
+}
+
+void NoteShares(const Session& session) {
+  if (!session.is_split()) return;
+  for (const OwnerReport& owner : session.owners()) PrintNote(DescribeShare(owner));
 }
 
 absl::StatusOr<OutputFile> CreateOutput(const std::string& path, const Arguments& arguments,
@@ -57,7 +63,7 @@ void PrintNow(absl::string_view text) {
 }  // namespace
 
 absl::Status RecordCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.golden, arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Suite suite, ChooseSuite(arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, RecordGolden(*session, suite));
@@ -66,22 +72,23 @@ absl::Status RecordCommand(const Arguments& arguments) {
   if (!golden.tokenizer) {
     PrintNote(absl::StrCat("the golden holds no text: ", session->tokenizer().status().message()));
   }
-  PrintResult(arguments.json ? RecordingJson(golden, session->device().name)
-                             : RecordingText(golden));
+  PrintResult(arguments.json ? RecordingJson(golden, *session) : RecordingText(golden));
+  NoteShares(*session);
   return absl::OkStatus();
 }
 
 absl::Status RunCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, ReadGolden(arguments.golden));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(AsRecorded(arguments.session, golden)));
   ASSAY_ASSIGN_OR_RETURN(const std::vector<CheckResult> results, CheckGolden(*session, golden));
-  PrintResult(arguments.json ? ChecksJson(results, session->device().name) : ChecksText(results));
+  PrintResult(arguments.json ? ChecksJson(results, *session) : ChecksText(results));
+  NoteShares(*session);
   const std::string verdict = FailureVerdict(results);
   return verdict.empty() ? absl::OkStatus() : CheckFailed("FAIL: " + verdict);
 }
 
 absl::Status LogitsCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(const Tokens tokens, ReadPrompt(arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.out, arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session->model());
@@ -99,6 +106,7 @@ absl::Status LogitsCommand(const Arguments& arguments) {
   ASSAY_RETURN_IF_ERROR(out.Publish());
   PrintNote(absl::StrFormat("wrote %d rows of %d logits to %s", tokens.size(), model->vocabulary(),
                             arguments.out));
+  NoteShares(*session);
   return absl::OkStatus();
 }
 
@@ -115,21 +123,22 @@ absl::Status GenerateCommand(const Arguments& arguments) {
   if (!arguments.prompt && !arguments.text_file && !arguments.token_file) {
     return InvalidInput("give --prompt, --file or --tokens");
   }
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(const Tokens prompt, ReadPrompt(arguments, *session));
   const auto show = [&](absl::string_view text) {
     if (!arguments.json) PrintNow(text);
   };
   ASSAY_ASSIGN_OR_RETURN(const Reply reply, Generate(*session, prompt, arguments.max_tokens, show));
-  PrintResult(arguments.json ? ReplyJson(prompt, reply, session->tokenizer().value_or(nullptr),
-                                         session->device().name)
-                             : "\n");
+  PrintResult(arguments.json
+                  ? ReplyJson(prompt, reply, session->tokenizer().value_or(nullptr), *session)
+                  : "\n");
   if (reply.end == Reply::End::kContext) PrintNote("stopped: the model's context is full");
+  NoteShares(*session);
   return absl::OkStatus();
 }
 
 absl::Status BenchCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
   std::vector<BenchRow> rows;
   ASSAY_RETURN_IF_ERROR(RunBench(*session, arguments.sweep, [&](const BenchRow& row) {
     if (!arguments.json) {
@@ -137,7 +146,8 @@ absl::Status BenchCommand(const Arguments& arguments) {
     }
     rows.push_back(row);
   }));
-  if (arguments.json) PrintResult(BenchJson(rows, session->device().name));
+  if (arguments.json) PrintResult(BenchJson(rows, *session));
+  NoteShares(*session);
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/read_file.h"
 #include "base/status.h"
+#include "gguf/read_options.h"
 
 namespace assay {
 namespace {
@@ -67,6 +68,10 @@ class Members {
 
   std::string Text(const std::string& key) {
     return Take(key, Parsed::value_t::string, "a string").get<std::string>();
+  }
+
+  bool OptionalFlag(const std::string& key) {
+    return Has(key) && Take(key, Parsed::value_t::boolean, "true or false").get<bool>();
   }
 
   std::optional<std::string> OptionalText(const std::string& key) {
@@ -131,6 +136,15 @@ GoldenCase ReadCase(Members members) {
   return read;
 }
 
+GoldenOptions ReadGoldenOptions(Members members) {
+  GoldenOptions options = {members.OptionalFlag("simulate_fp8_fp4"),
+                           members.OptionalText("type_107")};
+  if (options.type_107 && !ParseReading(*options.type_107).ok()) {
+    members.Fail("type_107", "must be signed, plain or affine");
+  }
+  return options;
+}
+
 Golden ReadDocument(Parsed document, absl::Status& status) {
   Members members(std::move(document), "the golden", status);
   if (members.Text("format") != kFormat) {
@@ -141,6 +155,7 @@ Golden ReadDocument(Parsed document, absl::Status& status) {
                                version, kVersion));
   }
   Golden golden = {.arithmetic = members.Count("arithmetic")};
+  if (members.Has("options")) golden.options = ReadGoldenOptions(members.Object("options"));
   Members model = members.Object("model");
   golden.model = {model.Texts("metadata"), model.Texts("tensors")};
   if (members.Has("tokenizer")) {
@@ -191,6 +206,8 @@ int64_t Golden::total_positions() const {
 
 std::string FormatGolden(const Golden& golden) {
   Json json = {{"format", kFormat}, {"version", kVersion}, {"arithmetic", golden.arithmetic}};
+  if (golden.options.simulate_low_precision) json["options"]["simulate_fp8_fp4"] = true;
+  if (golden.options.type_107) json["options"]["type_107"] = *golden.options.type_107;
   json["model"] = {{"metadata", ToJson(golden.model.metadata)},
                    {"tensors", ToJson(golden.model.tensors)}};
   if (golden.tokenizer) {

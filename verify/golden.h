@@ -44,8 +44,17 @@ struct TokenizerSample {
   bool operator==(const TokenizerSample& other) const = default;
 };
 
+// The options that change the bits.
+struct GoldenOptions {
+  bool simulate_low_precision = false;
+  std::optional<std::string> type_107;  // Its reading, if the model has that type.
+
+  bool operator==(const GoldenOptions& other) const = default;
+};
+
 struct Golden {
   int arithmetic = 0;
+  GoldenOptions options;
   ModelIdentity model;
   std::optional<TokenizerSample> tokenizer;
   std::vector<GoldenCase> cases;

@@ -30,13 +30,30 @@ class CommandLine {
     return command;
   }
 
-  // For a command that runs the model.
-  Command AddRunner(const std::string& name, Action action, const std::string& help) {
+  // For a command that runs the model. None of these options changes a result.
+  Command AddDeviceCommand(const std::string& name, Action action, const std::string& help) {
     Command command = AddCommand(name, action, help);
     command.AddDevice(&arguments_.session.device);
     command.AddThreads(&arguments_.session.threads);
     command.Add("--batch", &arguments_.session.batch,
                 "Tokens in one pass; the results are the same", 1, Context::kMaxBatch);
+    command
+        .Add("--expert-owner", &arguments_.session.expert_owners,
+             "A device to hold these experts, or all that fit it; repeat it for each owner")
+        .ValueName("DEVICE[=FIRST-LAST]");
+    command
+        .Add("--expert-rates", &arguments_.session.expert_rates,
+             "The owners' relative speeds, such as 4.4,1 (default: measured)")
+        .ValueName("RATES");
+    return command;
+  }
+
+  // `run` takes these further options from its golden.
+  Command AddRunner(const std::string& name, Action action, const std::string& help) {
+    Command command = AddDeviceCommand(name, action, help);
+    command.AddFlag("--simulate-fp8-fp4", &arguments_.session.simulate_low_precision,
+                    "Round DeepSeek V4's cache to FP8 and its indexer to FP4, as in training");
+    AddReadingOption(command, &arguments_.session.read);
     return command;
   }
 
@@ -64,7 +81,8 @@ class CommandLine {
     record.AddForce(&arguments_.force);
     record.AddJson(&arguments_.json);
 
-    Command run = AddRunner("run", RunCommand, "Check that a model still gives a golden's bits");
+    Command run =
+        AddDeviceCommand("run", RunCommand, "Check that a model still gives a golden's bits");
     run.Add("GOLDEN", &arguments_.golden, "A file from `record`").Required();
     run.AddJson(&arguments_.json);
   }

@@ -58,11 +58,22 @@ absl::Status RecordCase(Context& context, ThreadPool& pool, GoldenCase& recorded
   return absl::OkStatus();
 }
 
+GoldenOptions OptionsOf(const Session& session) {
+  GoldenOptions options = {session.options().simulate_low_precision};
+  const auto is_107 = [](const TensorInfo& tensor) {
+    return StoredType(tensor.type) == TensorType::kQ2_0_ROCM;
+  };
+  if (std::ranges::any_of(session.file().tensors(), is_107)) {
+    options.type_107 = session.options().read.reading;
+  }
+  return options;
+}
+
 }  // namespace
 
 absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite) {
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
-  Golden golden = {.arithmetic = kArithmeticVersion};
+  Golden golden = {.arithmetic = kArithmeticVersion, .options = OptionsOf(session)};
   for (const SuiteCase& wanted : suite) {
     absl::StatusOr<GoldenCase> planned = PlanCase(session, *model, wanted);
     ASSAY_RETURN_IF_ERROR(WithContext(planned.status(), wanted.name));

@@ -19,6 +19,24 @@ int64_t Failures(std::span<const CheckResult> results, Subject subject) {
   });
 }
 
+// Adds where the work was done.
+std::string WithDevices(Json report, const Session& session) {
+  report["device"] = session.device().name;
+  for (const OwnerReport& owner : session.owners()) {
+    const Json rates =
+        owner.rates ? Json{{"decode", owner.rates->decode}, {"prefill", owner.rates->prefill}}
+                    : Json();
+    report["expert_owners"].push_back({{"device", owner.device},
+                                       {"first", owner.range.first},
+                                       {"last", owner.range.end() - 1},
+                                       {"bytes", owner.bytes},
+                                       {"rates", rates},
+                                       {"route_share", owner.share},
+                                       {"routes_per_token", owner.slots}});
+  }
+  return FormatJson(report);
+}
+
 }  // namespace
 
 std::string RecordingText(const Golden& golden) {
@@ -30,15 +48,15 @@ std::string RecordingText(const Golden& golden) {
   return FormatTable(rows, "lrll");
 }
 
-std::string RecordingJson(const Golden& golden, const std::string& device) {
-  Json report = {{"device", device}, {"arithmetic", golden.arithmetic}};
+std::string RecordingJson(const Golden& golden, const Session& session) {
+  Json report = {{"arithmetic", golden.arithmetic}};
   for (const GoldenCase& recorded : golden.cases) {
     report["cases"].push_back({{"name", recorded.name},
                                {"prompt_length", recorded.prompt.size()},
                                {"reply_length", recorded.reply.size()},
                                {"response_hash", recorded.response_hash}});
   }
-  return FormatJson(report);
+  return WithDevices(std::move(report), session);
 }
 
 std::string FailureVerdict(std::span<const CheckResult> results) {
@@ -72,16 +90,16 @@ std::string ChecksText(std::span<const CheckResult> results) {
          (FailureVerdict(results).empty() ? "PASS: every hash matches\n" : "");
 }
 
-std::string ChecksJson(std::span<const CheckResult> results, const std::string& device) {
+std::string ChecksJson(std::span<const CheckResult> results, const Session& session) {
   constexpr const char* kSubjects[] = {"model", "tokenizer", "case"};
-  Json report = {{"passed", FailureVerdict(results).empty()}, {"device", device}};
+  Json report = {{"passed", FailureVerdict(results).empty()}};
   for (const CheckResult& result : results) {
     report["checks"].push_back({{"subject", kSubjects[static_cast<int>(result.subject)]},
                                 {"name", result.name},
                                 {"passed", result.problems.empty()},
                                 {"problems", result.problems}});
   }
-  return FormatJson(report);
+  return WithDevices(std::move(report), session);
 }
 
 std::string BenchCsvLine(const BenchRow& row) {
@@ -90,8 +108,8 @@ std::string BenchCsvLine(const BenchRow& row) {
                          row.first_token_sec, row.kvcache_bytes);
 }
 
-std::string BenchJson(std::span<const BenchRow> rows, const std::string& device) {
-  Json report = {{"device", device}};
+std::string BenchJson(std::span<const BenchRow> rows, const Session& session) {
+  Json report;
   for (const BenchRow& row : rows) {
     report["rows"].push_back({{"ctx_tokens", row.ctx_tokens},
                               {"prefill_tokens", row.prefill_tokens},
@@ -100,23 +118,25 @@ std::string BenchJson(std::span<const BenchRow> rows, const std::string& device)
                               {"gen_tps", row.gen_tps},
                               {"gen_tps_ss", row.gen_tps_ss},
                               {"first_token_sec", row.first_token_sec},
-                              {"kvcache_bytes", row.kvcache_bytes}});
+                              {"kvcache_bytes", row.kvcache_bytes},
+                              {"prefill_bus_bytes_per_token", row.prefill_bus_bytes},
+                              {"gen_bus_bytes_per_token", row.gen_bus_bytes}});
   }
-  return FormatJson(report);
+  return WithDevices(std::move(report), session);
 }
 
 std::string TokensJson(const Tokens& tokens) { return FormatJson({{"tokens", tokens}}); }
 
 std::string ReplyJson(const Tokens& prompt, const Reply& reply, const Tokenizer* tokenizer,
-                      const std::string& device) {
+                      const Session& session) {
   constexpr const char* kEnds[] = {"end_of_text", "length", "context"};
-  return FormatJson(
-      {{"device", device},
-       {"prompt_tokens", prompt},
+  return WithDevices(
+      {{"prompt_tokens", prompt},
        {"reply", tokenizer == nullptr ? Json() : Json(ReplyText(*tokenizer, reply.tokens))},
        {"reply_tokens", reply.tokens},
        {"response_hash", ResponseHash(reply.tokens)},
-       {"end", kEnds[static_cast<int>(reply.end)]}});
+       {"end", kEnds[static_cast<int>(reply.end)]}},
+      session);
 }
 
 }  // namespace assay

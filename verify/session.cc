@@ -1,21 +1,71 @@
 #include "verify/session.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 #include "kernels/open_backend.h"
+#include "runtime/placement.h"
 
 namespace assay {
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(const SessionOptions& options) {
   std::unique_ptr<Session> session(new Session(options));
-  ASSAY_ASSIGN_OR_RETURN(session->file_, GgufReader::Open(options.model));
+  ASSAY_ASSIGN_OR_RETURN(session->file_, GgufReader::Open(options.model, options.read));
   ASSAY_ASSIGN_OR_RETURN(session->device_, OpenDevice(options.device));
   ASSAY_ASSIGN_OR_RETURN(session->backend_, OpenBackend(session->device_, session->pool_));
+  ASSAY_RETURN_IF_ERROR(session->OpenOwners());
   return session;
+}
+
+absl::Status Session::OpenOwners() {
+  ASSAY_ASSIGN_OR_RETURN(owners_, ParseOwners(options_.expert_owners, options_.expert_rates));
+  if (owners_.empty() && device_.kind == Device::Kind::kCuda) {
+    ASSAY_ASSIGN_OR_RETURN(const Device cpu, OpenDevice("cpu"));
+    owners_ = {{device_}, {.device = cpu, .overflow_only = true}};
+  }
+  const auto main = std::ranges::find(owners_, device_.name,
+                                      [](const ExpertOwner& owner) { return owner.device.name; });
+  if (main != owners_.end()) main->backend = backend_.get();
+  for (ExpertOwner& owner : owners_) {
+    if (owner.backend != nullptr) continue;
+    ASSAY_ASSIGN_OR_RETURN(other_backends_.emplace_back(), OpenBackend(owner.device, pool_));
+    owner.backend = other_backends_.back().get();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Session::Place(const ContextLimits& limits) {
+  const bool chosen = !options_.expert_owners.empty();
+  ExpertStore* store = model_->experts();
+  if (store == nullptr ? !chosen : !store->holdings().empty()) return absl::OkStatus();
+  if (owners_.empty()) return store->LoadWhole(device_);
+  ASSAY_RETURN_IF_ERROR(PlaceExperts(*model_, owners_, limits));
+  if (!chosen && !is_split()) return absl::OkStatus();
+  if (!chosen) options_.note("the experts do not all fit the GPU, so the CPU takes the rest");
+  for (const OwnerReport& owner : owners()) options_.note(DescribeHolding(owner));
+  return absl::OkStatus();
+}
+
+std::vector<OwnerReport> Session::owners() const {
+  if (model_ == nullptr || model_->experts() == nullptr) return {};
+  return ReportOwners(*model_->experts());
+}
+
+bool Session::is_split() const { return !owners().empty() && !model_->experts()->is_whole(); }
+
+size_t Session::moved_bytes() const {
+  size_t bytes = backend_->moved_bytes();
+  for (const ExpertOwner& owner : owners_) {
+    if (owner.is_gpu() && owner.backend != backend_.get()) bytes += owner.backend->moved_bytes();
+  }
+  return bytes;
 }
 
 absl::StatusOr<const Model*> Session::model() {
   if (model_ == nullptr) {
-    ASSAY_ASSIGN_OR_RETURN(model_, Model::Load(*file_, *backend_));
+    const ModelOptions options = {.simulate_low_precision = options_.simulate_low_precision,
+                                  .place_experts_later = true};
+    ASSAY_ASSIGN_OR_RETURN(model_, Model::Load(*file_, *backend_, options));
   }
   return model_.get();
 }
@@ -26,9 +76,12 @@ absl::StatusOr<const Tokenizer*> Session::tokenizer() {
   return &**tokenizer_;
 }
 
-absl::StatusOr<std::unique_ptr<Context>> Session::NewContext(int64_t capacity) {
+absl::StatusOr<std::unique_ptr<Context>> Session::NewContext(int64_t capacity, int rewind) {
   ASSAY_ASSIGN_OR_RETURN(const Model* loaded, model());
-  return Context::Create(*loaded, capacity, batch_);
+  ASSAY_ASSIGN_OR_RETURN(const ContextLimits limits,
+                         Context::LimitsFor(*loaded, capacity, options_.batch, rewind));
+  ASSAY_RETURN_IF_ERROR(Place(limits));
+  return Context::Create(*loaded, capacity, options_.batch, rewind);
 }
 
 absl::StatusOr<Tokenizer> LoadTokenizer(const Metadata& metadata) {

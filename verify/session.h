@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
@@ -11,6 +13,7 @@
 #include "kernels/device.h"
 #include "runtime/context.h"
 #include "runtime/tokenizer/tokenizer.h"
+#include "verify/owners.h"
 
 namespace assay {
 
@@ -19,9 +22,21 @@ struct SessionOptions {
   std::string device = "auto";
   int threads = 0;
   int batch = Context::kDefaultBatch;
+
+  // See ParseOwners(). Without owners, the CPU takes the experts that do not fit a GPU.
+  std::vector<std::string> expert_owners;
+  std::string expert_rates;
+
+  // These two change the bits.
+  ReadOptions read;
+  bool simulate_low_precision = false;
+
+  // Hears who holds the experts, unless the device has them all.
+  std::function<void(absl::string_view)> note = [](absl::string_view /*text*/) {};
 };
 
-// A model file and the device that will run it. The weights and the tokenizer load on first use.
+// A model file and the devices that will run it. The weights and the tokenizer load on first use,
+// and the experts with the first context, for which they must leave room.
 class Session {
  public:
   static absl::StatusOr<std::unique_ptr<Session>> Open(const SessionOptions& options);
@@ -29,7 +44,7 @@ class Session {
   const GgufReader& file() const { return *file_; }
   const Device& device() const { return device_; }
   ThreadPool& pool() { return pool_; }
-  int batch() const { return batch_; }
+  const SessionOptions& options() const { return options_; }
 
   absl::StatusOr<const Model*> model();
 
@@ -37,16 +52,29 @@ class Session {
   absl::StatusOr<const Tokenizer*> tokenizer();
 
   // The session must outlive it.
-  absl::StatusOr<std::unique_ptr<Context>> NewContext(int64_t capacity);
+  absl::StatusOr<std::unique_ptr<Context>> NewContext(int64_t capacity,
+                                                      int rewind = Context::kDefaultRewind);
+
+  // Empty if the model has no experts, or before the first context.
+  std::vector<OwnerReport> owners() const;
+  bool is_split() const;
+
+  // Between the host and the device or other GPUs, so far.
+  size_t moved_bytes() const;
 
  private:
-  explicit Session(const SessionOptions& options) : pool_(options.threads), batch_(options.batch) {}
+  explicit Session(const SessionOptions& options) : options_(options), pool_(options.threads) {}
 
+  absl::Status OpenOwners();
+  absl::Status Place(const ContextLimits& limits);
+
+  SessionOptions options_;
   ThreadPool pool_;
-  int batch_;
   Device device_;
   std::unique_ptr<GgufReader> file_;
   std::unique_ptr<Backend> backend_;
+  std::vector<std::unique_ptr<Backend>> other_backends_;
+  std::vector<ExpertOwner> owners_;
   std::unique_ptr<Model> model_;
   std::optional<absl::StatusOr<Tokenizer>> tokenizer_;
 };

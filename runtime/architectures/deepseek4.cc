@@ -37,7 +37,7 @@ class Pass final : public ForwardPass {
                     {arena, limits, 4 * sizes_.head_size},
                     {arena, limits, 4 * sizes_.index_size}},
         chosen_(arena.Allocate<int32_t>(size_t{1} * limits.batch * sizes_.top_k)),
-        mixer_(sizes_.experts, arena, limits) {
+        mixer_(model.experts, arena, limits) {
     const Rope ropes[] = {NewRope(arena, model.window_frequencies, limits.capacity, true),
                           NewRope(arena, model.compressed_frequencies, limits.capacity, true)};
     for (const Layer& layer : model.layers) {
@@ -72,6 +72,8 @@ class Pass final : public ForwardPass {
         {input_[first], count, sizes_.width, ends.output_norm, BeforeLayer(batch, layers())},
         {{Into(logits, ends.output)}});
   }
+
+  absl::Status status() const override { return mixer_.status(); }
 
  private:
   int layers() const { return static_cast<int>(model_.layers.size()); }

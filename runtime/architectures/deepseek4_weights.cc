@@ -123,14 +123,15 @@ class LayerLoader {
         CompressorOf("indexer_compressor", sizes_.index_size, layer.ratio)};
   }
 
-  void LoadExperts(const LayerSettings& settings, int index, int vocabulary, Layer& layer) {
+  void LoadExperts(const LayerSettings& settings, int index, int vocabulary, ExpertStore& store,
+                   Layer& layer) {
     const ExpertSizes& experts = sizes_.experts;
     layer.feed_forward_mixer = Mixer("hc_ffn", false);
     layer.feed_forward_norm = NormOf("ffn_norm", sizes_.width);
     layer.shared =
         LoadGatedFeedForward(weights_, prefix_, "_shexp", sizes_.width, sizes_.shared_hidden);
     layer.shared.limit = settings.shared_limits[index];
-    layer.routed = LoadExpertLayer(weights_, prefix_, experts, settings.routed_limits[index]);
+    layer.routed = LoadExpertLayer(weights_, prefix_, store, settings.routed_limits[index]);
     const std::string bias = prefix_ + "exp_probs_b.bias";
     if (index < settings.hashed) {
       layer.routed.table = weights_.LoadIndices(prefix_ + "ffn_gate_tid2eid.weight", experts.slots,
@@ -179,13 +180,16 @@ Weights LoadWeights(Hyperparameters& keys, WeightLoader& weights, const ModelOpt
   ReadRopes(keys, model);
   if (!keys.status().ok()) return model;
 
+  const bool indexed = std::ranges::count(settings.ratios, kIndexedRatio) > 0;
+  model.horizons = {sizes.window, indexed ? kIndexedRatio * (sizes.top_k + 1) : 0};
+  model.experts = ExpertStore(sizes.experts);
   model.embeddings = LoadEmbeddings(weights, sizes.width, sizes.epsilon);
   model.output_mixer = LayerLoader(sizes, weights, "").Mixer("output_hc", true);
   for (int index = 0; index < layers && weights.ok(); ++index) {
     LayerLoader loader(sizes, weights, absl::StrCat("blk.", index, "."));
     Layer& layer = model.layers.emplace_back(Layer{.ratio = settings.ratios[index]});
     loader.LoadAttention(layer);
-    loader.LoadExperts(settings, index, model.embeddings.tokens.rows, layer);
+    loader.LoadExperts(settings, index, model.embeddings.tokens.rows, model.experts, layer);
   }
   return model;
 }

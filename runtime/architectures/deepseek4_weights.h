@@ -68,6 +68,8 @@ struct Weights {
   int context_length = 0;
   bool simulates = false;
   std::vector<double> window_frequencies, compressed_frequencies;
+  Horizons horizons;
+  ExpertStore experts;
   Embeddings embeddings;
   StreamMixer output_mixer;
   std::vector<Layer> layers;

@@ -1,7 +1,5 @@
 #include "runtime/architectures/experts.h"
 
-#include "runtime/architectures/parts.h"
-
 namespace assay {
 
 ExpertSizes ReadExpertSizes(Hyperparameters& keys, int width, std::optional<int> hidden,
@@ -21,25 +19,19 @@ ExpertSizes ReadExpertSizes(Hyperparameters& keys, int width, std::optional<int>
   return sizes;
 }
 
-ExpertLayer LoadExpertLayer(WeightLoader& weights, const std::string& prefix,
-                            const ExpertSizes& sizes, float limit) {
-  ExpertLayer layer = {
-      .router = weights.LoadLinear(prefix + "ffn_gate_inp", sizes.width, sizes.experts),
-      .experts = LoadGatedFeedForward(weights, prefix, "_exps", sizes.width, sizes.hidden,
-                                      Members::All(sizes.experts))};
-  layer.experts.limit = limit;
-  return layer;
+ExpertLayer LoadExpertLayer(WeightLoader& weights, const std::string& prefix, ExpertStore& store,
+                            float limit) {
+  const ExpertSizes& sizes = store.sizes();
+  return {.router = weights.LoadLinear(prefix + "ffn_gate_inp", sizes.width, sizes.experts),
+          .index = store.AddLayer(weights, prefix, limit)};
 }
 
-ExpertMixer::ExpertMixer(const ExpertSizes& sizes, Arena& arena, const ContextLimits& limits)
-    : sizes_(sizes), backend_(arena.backend()) {
-  const size_t routes = size_t{1} * limits.batch * sizes.slots;
-  logits_ = arena.Allocate<float>(size_t{1} * limits.batch * sizes.experts);
-  ids_ = arena.Allocate<int32_t>(routes);
-  weights_ = arena.Allocate<float>(routes);
-  hidden_ = arena.Allocate<float>(routes * sizes.hidden);
-  results_ = arena.Allocate<float>(routes * sizes.width);
-}
+ExpertMixer::ExpertMixer(const ExpertStore& store, Arena& arena, const ContextLimits& limits)
+    : sizes_(store.sizes()),
+      backend_(arena.backend()),
+      logits_(arena.Allocate<float>(size_t{1} * limits.batch * sizes_.experts)),
+      weights_(arena.Allocate<float>(size_t{1} * limits.batch * sizes_.slots)),
+      dispatcher_(store, arena, limits.batch) {}
 
 void ExpertMixer::AddTo(float* out, const ExpertLayer& layer, const ProjectionInput& input,
                         const int32_t* token_ids, const Fault& fault) {
@@ -54,13 +46,12 @@ void ExpertMixer::AddTo(float* out, const ExpertLayer& layer, const ProjectionIn
                   .token_ids = token_ids,
                   .normalized = sizes_.normalized,
                   .scale = sizes_.scale,
-                  .ids = ids_,
+                  .ids = dispatcher_.experts(),
                   .weights = weights_,
                   .fault = fault});
-  ProjectionInput routed = input;
-  routed.routes = {sizes_.slots, ids_};
-  layer.experts.Run(backend_, routed, fault, hidden_, Combine::kReplace, results_);
-  backend_.SumRoutes({.results = results_,
+  const Dispatcher::Results results = dispatcher_.Run(layer.index, input, fault);
+  backend_.SumRoutes({.results = results.values,
+                      .rows = results.rows,
                       .weights = weights_,
                       .tokens = input.tokens,
                       .slots = sizes_.slots,

@@ -8,9 +8,9 @@
 #include <cmath>
 
 #include "base/float_mode.h"
-#include "runtime/architectures/feed_forward.h"
 #include "runtime/architectures/parts.h"
 #include "runtime/architectures/self_attention.h"
+#include "runtime/feed_forward.h"
 #include "runtime/rope.h"
 
 namespace assay {
@@ -37,6 +37,7 @@ struct Weights {
   float epsilon = 0;
   float softcap = 0;
   std::array<std::vector<double>, 2> rope_frequencies;  // By Kind.
+  Horizons horizons;
   Embeddings embeddings;
   Matrix layer_table;
   Linear layer_projection;
@@ -53,6 +54,7 @@ void ReadLayerSizes(Hyperparameters& keys, WeightLoader& weights, Weights& model
   const std::vector<int> heads = keys.PerLayer("attention.head_count", count);
   const std::vector<int> kv_heads = keys.PerLayer("attention.head_count_kv", count);
   const int window = keys.Size("attention.sliding_window");
+  model.horizons.window = window;
   const std::string suffixes[] = {"", "_swa"};
   int writers[] = {-1, -1};
   for (int index = 0; index < count && keys.status().ok(); ++index) {

@@ -28,11 +28,6 @@ struct TokenRows {
   float* operator[](int64_t token) const { return values + token * width; }
 };
 
-inline Projection Into(float* out, const Linear& linear, Combine combine = Combine::kReplace,
-                       Activation activation = Activation::kNone) {
-  return {linear.matrix, linear.bias, activation, combine, out, linear.matrix.rows};
-}
-
 // The token table is the output matrix too, unless the file has another.
 struct Embeddings {
   Matrix tokens;
@@ -45,8 +40,8 @@ Embeddings LoadEmbeddings(WeightLoader& weights, int width, float epsilon, bool 
 // 1 / sqrt(size), whatever the caller's floating-point mode.
 float InverseRoot(int size);
 
-// `Weights` has `embeddings` and `context_length`. `Pass` takes them, an arena for its memory and
-// the limits.
+// `Weights` has `embeddings`, `context_length`, `horizons` and perhaps `experts`. `Pass` takes
+// them, an arena for its memory and the limits.
 template <typename Weights, typename Pass>
 class ModelOf final : public Model {
  public:
@@ -55,6 +50,14 @@ class ModelOf final : public Model {
   Backend& backend() const override { return arena_.backend(); }
   int vocabulary() const override { return weights_.embeddings.tokens.rows; }
   int context_length() const override { return weights_.context_length; }
+  Horizons horizons() const override { return weights_.horizons; }
+
+  const ExpertStore* experts() const override {
+    if constexpr (requires { weights_.experts; }) {
+      if (weights_.experts.layers() > 0) return &weights_.experts;
+    }
+    return nullptr;
+  }
 
   std::unique_ptr<ForwardPass> NewPass(Arena& arena, const ContextLimits& limits) const override {
     return std::make_unique<Pass>(weights_, arena, limits);

@@ -24,7 +24,8 @@ struct Weights {
   int hidden = 0;
   float epsilon = 0;
   HeadSizes heads;
-  ExpertSizes experts;
+  Horizons horizons;
+  ExpertStore experts;
   std::vector<double> rope_frequencies;
   Embeddings embeddings;
   Matrix position_table;
@@ -46,11 +47,13 @@ void ReadSizes(Hyperparameters& keys, Weights& model) {
   heads.head_size = keys.Size("attention.key_length", model.width / heads.heads);
   heads.window = keys.SizeOrZero("attention.sliding_window");
   heads.Check(keys);
+  model.horizons.window = heads.window;
   if (!model.traits.experts) return keys.RequireAbsentOr("expert_count", 0);
-  model.experts = ReadExpertSizes(keys, model.width, model.hidden, Scoring::kSoftmax, 1);
+  model.experts =
+      ExpertStore(ReadExpertSizes(keys, model.width, model.hidden, Scoring::kSoftmax, 1));
 }
 
-Layer LoadLayer(const Weights& model, const std::string& prefix, WeightLoader& weights) {
+Layer LoadLayer(Weights& model, const std::string& prefix, WeightLoader& weights) {
   const TransformerTraits& traits = model.traits;
   const HeadSizes& heads = model.heads;
   const auto linear = [&](const char* name, int columns, int rows) {
@@ -76,7 +79,7 @@ Layer LoadLayer(const Weights& model, const std::string& prefix, WeightLoader& w
   attention.output = linear("attn_output", heads.query_width(), model.width);
 
   layer.feed_forward_norm = norm("ffn_norm", model.width);
-  if (model.experts.experts > 0 && !weights.Has(prefix + "ffn_up.weight")) {
+  if (model.experts.sizes().experts > 0 && !weights.Has(prefix + "ffn_up.weight")) {
     layer.experts = LoadExpertLayer(weights, prefix, model.experts);
   } else if (traits.gated) {
     layer.dense = LoadGatedFeedForward(weights, prefix, "", model.width, model.hidden);
@@ -143,6 +146,8 @@ class Pass final : public ForwardPass {
         {residual_[first], count, model_.width, ends.output_norm, BeforeLayer(batch, layers())},
         {{Into(logits, ends.output)}});
   }
+
+  absl::Status status() const override { return mixer_.status(); }
 
  private:
   int layers() const { return static_cast<int>(model_.layers.size()); }

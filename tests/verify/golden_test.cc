@@ -8,6 +8,7 @@ namespace {
 
 Golden SmallGolden() {
   return {.arithmetic = 1,
+          .options = {true, "affine"},
           .model = {{{"general.architecture", "llama"}}, {{"w", "00ff F32 4"}}},
           .tokenizer = TokenizerSample{"é\n", {7, 8}},
           .cases = {{.name = "a",
@@ -38,6 +39,9 @@ TEST(Golden, RefusesWhatWouldGoUnchecked) {
   EXPECT_ERROR(ParseEdited("[6, 7, 8]", "[]"), "is empty");
   EXPECT_ERROR(ParseEdited("[6, 7, 8]", "[6, 7.5, 8]"), "must hold token ids");
   EXPECT_ERROR(ParseEdited("[6, 7, 8]", "[6, 4294967303, 8]"), "must hold token ids");
+  EXPECT_ERROR(ParseEdited("true", "1"), "must be true or false");
+  EXPECT_ERROR(ParseEdited("affine", "linear"), "must be signed, plain or affine");
+  EXPECT_ERROR(ParseEdited("type_107", "type_108"), "is not a known key");
   EXPECT_ERROR(ParseEdited("\"version\": 1", "\"version\": 2"), "is version 2");
 }
 

@@ -1,6 +1,4 @@
-#include "runtime/architectures/feed_forward.h"
-
-#include "runtime/architectures/parts.h"
+#include "runtime/feed_forward.h"
 
 namespace assay {
 
