@@ -36,6 +36,26 @@ TEST_P(CommittedGoldens, HoldForAMixOfTypes) {
   ExpectPass(FixturePath("goldens/mixed.gguf"), "mixed", "127");
 }
 
+TEST_P(CommittedGoldens, HoldForExpertsInAHybrid) {
+  ExpectPass(FixturePath("goldens/moe-hybrid.gguf"), "moe-hybrid", "2048");
+}
+
+TEST_P(CommittedGoldens, HoldForExpertsOfTypes105And106) {
+  ExpectPass(FixturePath("goldens/moe-mix.gguf"), "moe-mix", "127");
+}
+
+TEST_P(CommittedGoldens, HoldForDeepSeek4) {
+  ExpectPass(FixturePath("goldens/deepseek4.gguf"), "deepseek4", "2048");
+}
+
+TEST_P(CommittedGoldens, HoldForDeepSeek4WithItsSimulation) {
+  ExpectPass(FixturePath("goldens/deepseek4.gguf"), "deepseek4-simulated", "127");
+}
+
+TEST_P(CommittedGoldens, HoldForGemma4) {
+  ExpectPass(FixturePath("goldens/gemma4.gguf"), "gemma4", "500");
+}
+
 TEST_P(CommittedGoldens, HoldForTheCheckpointOnceConverted) {
   const TempDir dir;
   const std::string model = dir.Path("model.gguf");
