@@ -94,8 +94,9 @@ std::string DescribeHolding(const OwnerReport& owner) {
 }
 
 std::string DescribeShare(const OwnerReport& owner) {
-  return absl::StrFormat("%s ran %.1f%% of the routes, %.2f per token and layer", owner.device,
-                         100 * owner.share, owner.slots);
+  return absl::StrFormat(
+      "%s, with experts %d-%d, ran %.1f%% of the routes: %.2f per token and layer", owner.device,
+      owner.range.first, owner.range.end() - 1, 100 * owner.share, owner.slots);
 }
 
 }  // namespace assay

@@ -1,6 +1,8 @@
 // The options that place experts, and what is said about them.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 

@@ -57,7 +57,7 @@ TEST_F(Experts, OwnersAreReportedAndChangeNoGolden) {
   EXPECT_THAT(
       Run("run", {"--expert-owner", "CPU=0-2", "--expert-owner", "scalar=3-7", golden_}).err,
       AllOf(HasSubstr(") holds experts 0-2"), HasSubstr("scalar holds experts 3-7"),
-            HasSubstr("scalar ran ")));
+            HasSubstr("scalar, with experts 3-7, ran ")));
   EXPECT_THAT(Run("run", {golden_}).err, Not(HasSubstr("experts")));
 }
 
