@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/blocks/block_types.h"
+#include "kernels/cpu/product_kernels.h"
 #include "tests/kernels/op_cases.h"
 #include "tests/support/backends.h"
 
@@ -13,6 +14,11 @@ class AgreementTest : public BackendTest {
  protected:
   static constexpr int kActivations = static_cast<int>(Activation::kSoftcap) + 1;
   using Cuts = std::vector<std::vector<int>>;
+
+  void SetUp() override {
+    BackendTest::SetUp();
+    if (!on_gpu() && cpu::BestProductKernels() == nullptr) GTEST_SKIP() << "runs the definition";
+  }
 
   // Machines with a GPU have the cores for larger cases.
   static bool on_gpu() { return GetParam().device == "cuda"; }

@@ -8,7 +8,7 @@
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/weight_arena.h"
 #include "kernels/scalar/scalar_backend.h"
-#include "tests/kernels/op_cases.h"
+#include "tests/kernels/latent_cases.h"
 
 namespace assay {
 namespace {
@@ -24,14 +24,19 @@ class CpuThreads : public testing::Test {
     }
   }
 
-  void ExpectAgreement(const ProjectionCase& op) {
+  template <typename Case>
+  void ExpectAgreement(const Case& op) {
     ExpectOnAnyThreads(op.Run(definition), [&](Backend& backend) { return op.Run(backend); });
   }
 
-  void ExpectAgreement(const AttentionShape& shape, const std::vector<int>& batches) {
-    const AttentionCase op(shape, random);
-    ExpectOnAnyThreads(op.Run(definition, {shape.tokens}),
+  template <typename Case>
+  void ExpectAgreement(const Case& op, const std::vector<int>& batches) {
+    ExpectOnAnyThreads(op.Run(definition, {op.shape.tokens}),
                        [&](Backend& backend) { return op.Run(backend, batches); });
+  }
+
+  void ExpectAgreement(const AttentionShape& shape, const std::vector<int>& batches) {
+    ExpectAgreement(AttentionCase(shape, random), batches);
   }
 
   Random random{1};
@@ -47,6 +52,22 @@ TEST_F(CpuThreads, ProjectMoreTokensThanATaskOrABatchHolds) {
     op.Add(TensorType::kQ5_0, 70, random, Combine::kMultiply);
     op.Add(TensorType::kBF16, 3, random, Combine::kAdd);
     ExpectAgreement(op);
+  }
+}
+
+TEST_F(CpuThreads, ProjectMoreRoutesThanATaskOrABatchHolds) {
+  for (const auto& [tokens, members] : {std::pair(1, 2), {513, 2}, {1030, 3}}) {
+    for (const int kind : {0, 1, 2}) {
+      SCOPED_TRACE(testing::Message() << tokens << " tokens, kind " << kind);
+      HostRoutes routes = {members, 2, {}, kind > 0};
+      for (int i = 0; kind < 2 && i < 2 * tokens; ++i) {
+        routes.ids.push_back(static_cast<int32_t>(std::max<int64_t>(random.Int(-5, members), 0)));
+      }
+      ProjectionCase op(tokens, 64, NormKind::kRms, random, routes, 128);
+      op.Add(TensorType::kQ2_1_MIX, 70, random).activation = Activation::kSilu;
+      op.Add(TensorType::kF16, 70, random, Combine::kMultiply);
+      ExpectAgreement(op);
+    }
   }
 }
 
@@ -110,6 +131,25 @@ TEST_F(CpuThreads, AttendWithHeadsThatFillNoWholeWord) {
 TEST_F(CpuThreads, AttendWhileAWindowLeavesAStretch) {
   ExpectAgreement({.tokens = 2150, .heads = 6, .kv_heads = 2, .head_size = 4, .window = 40},
                   {1000, 1, 120, 900, 1, 128});
+}
+
+// The second batch has more scores than one turn takes, and the last ones are cut by rows and
+// heads.
+TEST_F(CpuThreads, SelectAndAttendInTurnsAndInPieces) {
+  const LatentCase op({.tokens = 4200,
+                       .first_query = 3100,
+                       .heads = 9,
+                       .size = 2,
+                       .ratio = 1,
+                       .index_heads = 1,
+                       .index_size = 2,
+                       .top_k = 5},
+                      random);
+  ExpectAgreement(op, {3100, 1090, 1, 2, 7});
+}
+
+TEST_F(CpuThreads, MixMoreTokensThanATurnHolds) {
+  ExpectAgreement(StreamsCase(150, 3, 300, random));
 }
 
 TEST(WeightArena, BuffersAreZeroedAlignedApartAndOutliveIt) {

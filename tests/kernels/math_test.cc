@@ -38,6 +38,19 @@ TEST(NarrowMath, AgreesWithLibm) {
   for (int n = 0; n > -127; --n) EXPECT_EQ(PowerOfTwo(static_cast<float>(n)), std::ldexp(1.0F, n));
 }
 
+TEST(NarrowMath, SoftplusAndSigmoidAgreeWithLibm) {
+  Random random(4);
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const float x = random.Uniform(-1, 1) * (trial % 2 == 0 ? 3.0F : 80.0F);
+    // Rounding x * log2(e) costs more the larger x is.
+    const double bound = 4e-7 + 1e-7 * std::abs(x);
+    ASSERT_NEAR(Softplus(x) / std::log1p(std::exp(double{x})), 1, bound) << x;
+    ASSERT_NEAR(Sigmoid(x) * (1 + std::exp(-double{x})), 1, bound) << x;
+  }
+  EXPECT_EQ(Softplus(1e30F), 1e30F);
+  EXPECT_GT(Softplus(-1e30F), 0);
+}
+
 // Masking depends on it.
 TEST(NarrowMath, FarBelowIsExactlyZero) {
   for (const float x : {-127.0F, -1e7F, -kInfinity}) {

@@ -5,59 +5,59 @@
 #include <numbers>
 #include <numeric>
 
+#include "kernels/arithmetic/product.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
-#include "kernels/scalar/scalar_backend.h"
-#include "tests/kernels/op_cases.h"
+#include "tests/kernels/formulas.h"
 
 namespace assay {
 namespace {
 
-using Row = std::vector<double>;
-
-class ErrorMeter {
- public:
-  void Add(double actual, double expected) {
-    error_ += (actual - expected) * (actual - expected);
-    signal_ += expected * expected;
+double Activated(Activation activation, double x, double limit) {
+  const auto silu = [](double y) { return y / (1 + std::exp(-y)); };
+  switch (activation) {
+    case Activation::kNone:
+      return x;
+    case Activation::kSilu:
+      return silu(x);
+    case Activation::kGelu:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case Activation::kClamp:
+      return std::clamp(x, -limit, limit);
+    case Activation::kClampedSilu:
+      return silu(std::min(x, limit));
+    case Activation::kSoftcap:
+      return limit * std::tanh(x / limit);
   }
-  double relative() const { return std::sqrt(error_ / signal_); }
-
- private:
-  double error_ = 0, signal_ = 0;
-};
-
-Row Normalized(const float* values, int size, const HostNorm& norm) {
-  Row row(values, values + size);
-  if (norm.weight.empty()) return row;
-  double mean = 0;
-  double variance = 0;
-  for (const double x : row) mean += norm.bias.empty() ? 0 : x / size;
-  for (const double x : row) variance += (x - mean) * (x - mean) / size;
-  for (int i = 0; i < size; ++i) {
-    row[i] = (row[i] - mean) / std::sqrt(variance + HostNorm::kEpsilon) * norm.weight[i] +
-             (norm.bias.empty() ? 0 : norm.bias[i]);
-  }
-  return row;
+  return 0;
 }
 
-double Activated(Activation activation, double x) {
-  if (activation == Activation::kSilu) return x / (1 + std::exp(-x));
-  if (activation == Activation::kNone) return x;
-  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+std::vector<float> DecodedMember(const HostProjection& p, int columns, int member) {
+  std::vector<float> weights(size_t{1} * p.rows * columns);
+  const std::byte* blocks = &p.weights[member * RowBytes(p.type, std::ssize(weights))];
+  if (IsMix(p.type)) {
+    Decode(p.type, p.codebooks[member], blocks, weights);
+  } else {
+    Decode(p.type, blocks, weights);
+  }
+  return weights;
 }
 
 double ProjectionError(const ProjectionCase& op, const OpResult& result) {
   const HostProjection& p = op.projections.front();
-  std::vector<float> weights(static_cast<size_t>(p.rows) * op.columns);
-  Decode(p.type, p.weights.data(), weights);
+  const HostRoutes& routes = op.routes;
   ErrorMeter meter;
-  for (size_t token = 0; token < static_cast<size_t>(op.tokens); ++token) {
-    const Row x = Normalized(&op.input[token * op.columns], op.columns, op.norm);
+  for (int out = 0; out < op.output_rows(); ++out) {
+    const int member = routes.slots == 0    ? 0
+                       : routes.ids.empty() ? out % routes.slots
+                                            : routes.ids[out];
+    const int in = routes.slots == 0 || routes.own_inputs ? out : out / routes.slots;
+    const std::vector<float> weights = DecodedMember(p, op.columns, member);
+    const Row x = Normalized(&op.input[in * std::max(op.columns, op.stride)], op.columns, op.norm);
     for (int row = 0; row < p.rows; ++row) {
       double sum = p.bias.empty() ? 0 : p.bias[row];
       for (int i = 0; i < op.columns; ++i) sum += weights[row * op.columns + i] * x[i];
-      meter.Add(result.values[token * op.out_stride() + row], Activated(p.activation, sum));
+      meter.Add(result.values[out * op.out_stride() + row], Activated(p.activation, sum, p.limit));
     }
   }
   return meter.relative();
@@ -97,7 +97,8 @@ double AttentionError(const AttentionCase& op, const OpResult& result) {
       Row sums(shape.head_size);
       for (int key = first; key <= token; ++key) {
         const double p = std::exp(logits[key - first] - top);
-        const float* value = HeadOf(op, key, key_head + shape.kv_heads);
+        const Row value =
+            Normalized(HeadOf(op, key, key_head + shape.kv_heads), shape.head_size, op.value_norm);
         mass += p;
         for (int i = 0; i < shape.head_size; ++i) sums[i] += p * value[i];
       }
@@ -110,15 +111,8 @@ double AttentionError(const AttentionCase& op, const OpResult& result) {
   return meter.relative();
 }
 
-class Definition : public testing::Test {
- protected:
-  ThreadPool pool{0};
-  scalar::ScalarBackend backend{pool};
-  Random random{2};
-};
-
 TEST_F(Definition, ProjectionsAreCloseToFloat64) {
-  for (const TensorType type : WeightBlocks::kTypes) {
+  for (const TensorType type : ProductBlocks::kTypes) {
     const Form form = FormOf(type);
     const double bound = std::array{1e-6, 0.012, 0.025}[static_cast<int>(form.family)];
     for (const int variant : {0, 1, 2}) {
@@ -129,12 +123,73 @@ TEST_F(Definition, ProjectionsAreCloseToFloat64) {
   }
 }
 
+TEST_F(Definition, RoutedProjectionsAreCloseToFloat64) {
+  for (const TensorType type : {TensorType::kQ8_0, TensorType::kQ3_1_MIX, TensorType::kQ2_1_MIX}) {
+    for (const HostRoutes& routes : std::vector<HostRoutes>{{12, 3, {11, 0, 4, 4, 7, 2, 9, 1, 3}},
+                                                            {6, 2, {5, 0, 1, 1, 3, 2}, true},
+                                                            {4, 4, {}, true}}) {
+      ProjectionCase op(3, 320, NormKind::kRms, random, routes, 640);
+      op.Add(type, 50, random);
+      EXPECT_LT(ProjectionError(op, op.Run(backend)), 0.012) << TypeName(type);
+    }
+  }
+}
+
+// Inputs that round without loss leave only the error of a codebook's 15 bits.
+TEST_F(Definition, CodebooksLoseAlmostNothing) {
+  for (const TensorType type : MixBlocks::kTypes) {
+    ProjectionCase op(2, 256, NormKind::kNone, random, {30, 30});
+    for (size_t i = 0; i < op.input.size(); ++i) {
+      op.input[i] = static_cast<float>(i % 32 == 0 ? 127 : random.Int(-127, 127));
+    }
+    std::vector<std::byte>& weights = op.Add(type, 8, random).weights;
+    weights.back() = std::byte{0x7f};
+    weights[weights.size() - 2] = std::byte{0xff};
+    EXPECT_LT(ProjectionError(op, op.Run(backend)), 3e-5) << TypeName(type);
+  }
+}
+
+TEST_F(Definition, ActivationsAreCloseToFloat64) {
+  for (int trial = 0; trial < 20000; ++trial) {
+    const auto activation = Activation(trial % 6);
+    const float limit = random.Uniform(1, 50);
+    const float x = std::ldexp(random.Normal(), static_cast<int>(random.Int(-10, 9)));
+    const double expected = Activated(activation, x, limit);
+    const double slack = activation == Activation::kSoftcap ? limit : 1 + std::abs(expected);
+    ASSERT_NEAR(Activate(activation, x, 0, limit), expected, 4e-7 * slack)
+        << trial % 6 << " of " << x << ", limit " << limit;
+  }
+}
+
+TEST_F(Definition, NormalizeIsCloseToFloat64) {
+  const ProjectionCase rows(1, 700, NormKind::kRms, random);
+  const std::vector<float> old = random.Normals(700);
+  const Row expected = Normalized(rows.input.data(), 700, rows.norm);
+  const OpResult result = RunNormalize(backend, {.combine = Combine::kAdd, .scale = 3}, rows, old);
+  for (int i = 0; i < 700; ++i) EXPECT_NEAR(result.values[i], 3 * (old[i] + expected[i]), 2e-5);
+}
+
+TEST_F(Definition, ARingAndASharedCacheChangeNothing) {
+  AttentionCase op({.tokens = 700, .heads = 2, .window = 50, .rope_dimensions = 64}, random);
+  const OpResult expected = op.Run(backend, {700});
+  op.shape.ring = true;
+  for (int token = 0; token < 700; ++token) {
+    op.later_queries.insert(op.later_queries.end(), HeadOf(op, token, 0), HeadOf(op, token, 2));
+  }
+  EXPECT_TRUE(SameBits(op.Run(backend, {1, 79}), expected));
+}
+
 TEST_F(Definition, AttentionIsCloseToFloat64) {
   for (const AttentionShape& shape : std::vector<AttentionShape>{
            {.tokens = 1200, .heads = 2, .rope_dimensions = 64, .rope_adjacent = true},
            {.tokens = 1200, .rope_dimensions = 64, .head_norms = true, .fine_values = true},
            {.tokens = 400, .heads = 4, .kv_heads = 2, .head_size = 80, .window = 5},
-           {.tokens = 400, .window = 130, .rope_dimensions = 16, .fine_values = true}}) {
+           {.tokens = 400, .window = 130, .rope_dimensions = 16, .fine_values = true},
+           {.tokens = 150,
+           .head_size = 512,
+           .head_norms = true,
+           .fine_values = true,
+           .value_norms = true}}) {
     const AttentionCase op(shape, random);
     EXPECT_LT(AttentionError(op, op.Run(backend, {500})), shape.fine_values ? 3e-3 : 8e-3);
   }
@@ -145,6 +200,8 @@ TEST_F(Definition, LookupCopiesAndAddsRows) {
   const Matrix table = {TensorType::kF32, 3, 2, std::as_bytes(std::span(rows)).data()};
   EXPECT_EQ(RunLookups(backend, table, false, {2, 0}, 1).values,
             (std::vector<float>{100, 200, 1, 2, -1, -1, 110, 220, 101, 202, -1, -1}));
+  EXPECT_EQ(RunLookups(backend, table, false, {1}, 0, 2).values,
+            (std::vector<float>{20, 40, -1, -1, 22, 44, -1, -1}));
 }
 
 TEST_F(Definition, ArgmaxTakesTheLowestIndex) {
