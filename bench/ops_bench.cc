@@ -1,6 +1,7 @@
 // Times loading, matrix products and attention on one back end.
 //
-//   ops_bench [--device cpu] [--threads N] [--simd AVX2] [--rows N] [--columns N] [--benchmark_...]
+//   ops_bench [--device cpu] [--threads N] [--simd AVX2] [--plain] [--rows N] [--columns N]
+//             [--benchmark_...]
 //
 // `flops` counts a multiplication and an addition as two, and `bytes` the weights or cache read.
 
@@ -16,6 +17,7 @@
 #include "hwy/highway.h"
 #include "kernels/arithmetic/mix.h"
 #include "kernels/blocks/block_types.h"
+#include "kernels/cpu/cpu_backend.h"
 #include "kernels/open_backend.h"
 #include "runtime/arena.h"
 #include "tests/support/random_weights.h"
@@ -23,6 +25,7 @@
 ABSL_FLAG(std::string, device, "cpu", "auto, cpu, scalar, cuda or cuda:N");
 ABSL_FLAG(int, threads, 0, "CPU threads; 0 is one per core");
 ABSL_FLAG(std::string, simd, "", "Highway's name of an instruction set; by default the best");
+ABSL_FLAG(bool, plain, false, "run AVX2 without AVX-VNNI, or NEON without DotProd");
 ABSL_FLAG(int, rows, 4096, "rows of each matrix");
 ABSL_FLAG(int, columns, 4096, "columns of each matrix");
 
@@ -200,7 +203,10 @@ absl::Status Run() {
   ASSAY_RETURN_IF_ERROR(ChooseSimd(absl::GetFlag(FLAGS_simd)));
   ASSAY_ASSIGN_OR_RETURN(const Device device, OpenDevice(absl::GetFlag(FLAGS_device)));
   ThreadPool pool(absl::GetFlag(FLAGS_threads));
-  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, OpenBackend(device, pool));
+  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, OpenBackend(device, pool));
+  if (absl::GetFlag(FLAGS_plain) && device.kind == Device::Kind::kCpu) {
+    backend = cpu::NewBackend(pool, cpu::Dots::kPlain);
+  }
   benchmark::AddCustomContext("device", device.name);
   RegisterAll(backend.get());
   benchmark::RunSpecifiedBenchmarks();

@@ -12,7 +12,7 @@
 #include "kernels/scalar/rows.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // An integer that orders like the float, and is the same for both zeros.
 HWY_INLINE int32_t Rank(float value) {
@@ -42,7 +42,7 @@ inline void Argmax(const ArgmaxOp& op, int token) {
   op.out[token] = index;
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -15,8 +15,7 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 const AttentionKernels* GetAttentionKernels() {
 #if ASSAY_CPU_TARGET
-  static constexpr AttentionKernels kKernels = {Append, Attend, SumStretch, AddStretches};
-  return &kKernels;
+  return &kAttentionKernels;
 #else
   return nullptr;
 #endif

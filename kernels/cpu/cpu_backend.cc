@@ -11,6 +11,7 @@
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/cache_layout.h"
+#include "kernels/cpu/dot_extension.h"
 #include "kernels/cpu/latent.h"
 #include "kernels/cpu/projection.h"
 #include "kernels/cpu/row_kernels.h"
@@ -43,14 +44,14 @@ void MarkUnused([[maybe_unused]] std::span<const std::byte> bytes) {
 
 class CpuBackend final : public scalar::ScalarBackend {
  public:
-  CpuBackend(const ProductKernels& products, ThreadPool& pool)
+  CpuBackend(const DotKernels& kernels, ThreadPool& pool)
       : ScalarBackend(pool),
-        products_(products),
+        products_(*kernels.products),
         rows_(*BestRowKernels()),
         arena_(*this),
-        projector_(products, pool),
-        attender_(*BestAttentionKernels(), pool),
-        row_attender_(*BestLatentKernels(), pool) {}
+        projector_(products_, pool),
+        attender_(*kernels.attention, pool),
+        row_attender_(*kernels.latent, pool) {}
 
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override {
     LoadedMatrix loaded = {matrix};
@@ -146,10 +147,11 @@ class CpuBackend final : public scalar::ScalarBackend {
 
 }  // namespace
 
-std::unique_ptr<Backend> NewBackend(ThreadPool& pool) {
-  const ProductKernels* products = BestProductKernels();
-  if (products == nullptr) return std::make_unique<scalar::ScalarBackend>(pool);
-  return std::make_unique<CpuBackend>(*products, pool);
+std::unique_ptr<Backend> NewBackend(ThreadPool& pool, Dots dots) {
+  const DotKernels plain = {BestProductKernels(), BestAttentionKernels(), BestLatentKernels()};
+  if (plain.products == nullptr) return std::make_unique<scalar::ScalarBackend>(pool);
+  const DotKernels* extended = dots == Dots::kBest ? ExtendedKernels() : nullptr;
+  return std::make_unique<CpuBackend>(extended != nullptr ? *extended : plain, pool);
 }
 
 }  // namespace assay::cpu

@@ -7,7 +7,10 @@
 
 namespace assay::cpu {
 
+// Whether to take the kernels of dot_extension.h where there are any. Both give the same bits.
+enum class Dots { kBest, kPlain };
+
 // The threaded SIMD back end, for the best instruction set of this machine.
-std::unique_ptr<Backend> NewBackend(ThreadPool& pool);
+std::unique_ptr<Backend> NewBackend(ThreadPool& pool, Dots dots = Dots::kBest);
 
 }  // namespace assay::cpu

@@ -10,28 +10,31 @@
 
 #include "kernels/cpu/vectors-inl.h"
 
-// Assembly, because Highway 1.0.3 does not enable AVX-512 VNNI in the target that requires it, and
-// because GCC copies the sum around each intrinsic.
+// Assembly, because the compiler is not told of these instructions, and because GCC copies the sum
+// around each intrinsic.
 #undef ASSAY_VNNI
-#define ASSAY_VNNI (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL)
-
 #undef ASSAY_SDOT
-#if HWY_ARCH_ARM_A64 && defined(__ARM_FEATURE_DOTPROD)
-#define ASSAY_SDOT 1
+#define ASSAY_VNNI (HWY_ARCH_X86 && (HWY_TARGET <= HWY_AVX3_DL || ASSAY_DOT_EXTENSION))
+#define ASSAY_SDOT (HWY_ARCH_ARM_A64 && ASSAY_DOT_EXTENSION)
+
+#if ASSAY_DOT_EXTENSION
+#define ASSAY_VNNI_STEP(name, sum, a, b) \
+  asm("%{vex%} " name " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
 #else
-#define ASSAY_SDOT 0
+#define ASSAY_VNNI_STEP(name, sum, a, b) asm(name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #endif
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 inline constexpr bool kHasVnni = ASSAY_VNNI;
-inline constexpr bool kHasByteDot = ASSAY_VNNI || ASSAY_SDOT;
+inline constexpr bool kHasSdot = ASSAY_SDOT;
+inline constexpr bool kHasByteDot = kHasVnni || kHasSdot;
 
 // Adds to each lane the two products of its signed 16-bit numbers.
 HWY_INLINE Ints AddShortProducts(Ints sum, Ints a, Ints b) {
 #if ASSAY_VNNI
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  ASSAY_VNNI_STEP("vpdpwssd", sum.raw, a.raw, b.raw);
   return sum;
 #else
   Ints odd = hn::Zero(IntTag());
@@ -41,17 +44,27 @@ HWY_INLINE Ints AddShortProducts(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-// Adds to each lane the four products of its unsigned and its signed bytes.
-HWY_INLINE Ints AddByteProducts(Ints sum, Ints unsigned_bytes, Ints signed_bytes) {
+// Bytes 0 and 2 of each lane, or 1 and 3, as signed 16-bit numbers.
+HWY_INLINE Ints EvenBytes(Ints bytes) {
+  return AsInts(hn::ShiftRight<8>(hn::ShiftLeft<8>(AsShorts(bytes))));
+}
+HWY_INLINE Ints OddBytes(Ints bytes) { return AsInts(hn::ShiftRight<8>(AsShorts(bytes))); }
+
+// Adds to each lane the four products of its bytes. Those of `a` are unsigned, but with sdot
+// signed.
+HWY_INLINE Ints AddByteProducts(Ints sum, Ints a, Ints signed_bytes) {
 #if ASSAY_VNNI
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_bytes.raw), "v"(signed_bytes.raw));
+  ASSAY_VNNI_STEP("vpdpbusd", sum.raw, a.raw, signed_bytes.raw);
+  return sum;
+#elif ASSAY_SDOT
+  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.raw)
+      : "w"(a.raw), "w"(signed_bytes.raw));
   return sum;
 #else
   const Ints mask = Splat(0x00ff00ff);
-  const Ints even = AsInts(hn::ShiftRight<8>(hn::ShiftLeft<8>(AsShorts(signed_bytes))));
-  const Ints odd = AsInts(hn::ShiftRight<8>(AsShorts(signed_bytes)));
-  sum = AddShortProducts(sum, hn::And(unsigned_bytes, mask), even);
-  return AddShortProducts(sum, hn::And(Shifted(unsigned_bytes, -8), mask), odd);
+  sum = AddShortProducts(sum, hn::And(a, mask), EvenBytes(signed_bytes));
+  return AddShortProducts(sum, hn::And(Shifted(a, -8), mask), OddBytes(signed_bytes));
 #endif
 }
 
@@ -83,14 +96,11 @@ struct LevelDot {
   // Without VNNI, x86 sums small levels fastest in two 16-bit halves.
   static constexpr bool kHalves = HWY_ARCH_X86 && !kHasVnni && kBits < 8;
   static constexpr int kSteps = kHalves ? 128 >> kBits : INT_MAX;
-  static constexpr int kBias = kBits == 8 && !kHasVnni && (HWY_ARCH_X86 || ASSAY_SDOT) ? 128 : 0;
+  static constexpr int kBias = kBits == 8 && !kHasVnni && (HWY_ARCH_X86 || kHasSdot) ? 128 : 0;
 
   static HWY_INLINE Ints Add(Ints partial, Ints levels, Ints activations) {
     if constexpr (kBias != 0) levels = hn::Xor(levels, Splat(~0x7f7f7f7f));
-#if ASSAY_SDOT
-    return Ints(vdotq_s32(partial.raw, vreinterpretq_s8_s32(levels.raw),
-                          vreinterpretq_s8_s32(activations.raw)));
-#elif HWY_ARCH_X86 && !ASSAY_VNNI
+#if HWY_ARCH_X86 && !ASSAY_VNNI
     if constexpr (kHalves) {
       partial = AsInts(hn::Add(AsShorts(partial), PairProducts(levels, activations)));
     } else {
@@ -115,7 +125,7 @@ struct LevelDot {
   }
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

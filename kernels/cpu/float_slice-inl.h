@@ -9,7 +9,7 @@
 #include "kernels/cpu/panel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 template <typename Block>
 class FloatSlice {
@@ -87,7 +87,7 @@ class FloatSlice {
   bool ends_span_;
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

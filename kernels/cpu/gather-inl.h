@@ -13,7 +13,7 @@
 #include "kernels/cpu/limbs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // The part of the cache's layout that is the same for any width of vectors.
 using FourTag = hn::FixedTag<int32_t, 4>;
@@ -94,7 +94,7 @@ HWY_INLINE CacheTile Gather(RowAt row_at, int count, int size, LatentScratch& sc
           {scratch.values[0], scratch.values[1], kTileKeys / 4, channels}};
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -13,7 +13,7 @@
 #include "kernels/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // RotatedChannel() of attention.h for each pair. Pair i is channels kStride * i and `distance` on.
 template <int kStride>
@@ -130,7 +130,7 @@ inline void Append(const AttentionOp& op, int kv_head, Range tokens) {
   }
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

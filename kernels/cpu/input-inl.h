@@ -13,7 +13,7 @@
 #include "kernels/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 template <int kCount, typename From, typename To>
 HWY_INLINE void AddNeighbours(const From* HWY_RESTRICT from, To* HWY_RESTRICT to) {
@@ -80,7 +80,7 @@ inline void Prepare(const ProjectionInput& input, Token token, const PreparedInp
   }
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -14,7 +14,7 @@
 #include "kernels/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 HWY_INLINE Factors* QueriesIn(LatentScratch& scratch) {
   static_assert(sizeof(Factors[kMaxIndexHeads]) <= sizeof(scratch.queries));
@@ -133,7 +133,9 @@ inline void AttendRows(const AttendRowsOp& op, int token, Range heads, LatentScr
   }
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+inline constexpr LatentKernels kLatentKernels = {WriteRow, ScoreRows, ChooseRows, AttendRows};
+
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

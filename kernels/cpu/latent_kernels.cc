@@ -15,8 +15,7 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 const LatentKernels* GetLatentKernels() {
 #if ASSAY_CPU_TARGET
-  static constexpr LatentKernels kKernels = {WriteRow, ScoreRows, ChooseRows, AttendRows};
-  return &kKernels;
+  return &kLatentKernels;
 #else
   return nullptr;
 #endif

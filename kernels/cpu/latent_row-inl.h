@@ -14,7 +14,7 @@
 #include "kernels/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 HWY_INLINE void Turn(const Rope& rope, int position, bool back, float* HWY_RESTRICT row, int size) {
   const int first = size - rope.dimensions;
@@ -135,7 +135,7 @@ inline void WriteRow(const AppendRowsOp& op, const RowWriter& writer, int index)
               RowOf(writer.rows, index));
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

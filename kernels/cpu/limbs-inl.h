@@ -14,17 +14,19 @@
 #include "kernels/cpu/range.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 inline constexpr int kTileRows = 4;
 
-// With VNNI the limbs are unsigned bytes, and JoinLimbs() takes three products.
+// With a product of bytes the limbs are unsigned bytes, and JoinLimbs() takes three products.
 struct ByteFactors {
   static constexpr int kQueryBias = 128;
+  // They are stored this much too low, which makes them signed.
+  static constexpr int kDeficit = kHasSdot ? 128 : 0;
 
   HWY_INLINE void Set(int i, int high_limb, int low_limb) {
-    high[i] = static_cast<uint8_t>(high_limb);
-    low[i] = static_cast<uint8_t>(low_limb);
+    high[i] = static_cast<uint8_t>(high_limb - kDeficit);
+    low[i] = static_cast<uint8_t>(low_limb - kDeficit);
   }
 
   HWY_ALIGN uint8_t high[kMaxHeadSize];
@@ -44,7 +46,7 @@ struct ShortFactors {
   HWY_ALIGN int16_t whole[kMaxHeadSize];
 };
 
-using Factors = std::conditional_t<kHasVnni, ByteFactors, ShortFactors>;
+using Factors = std::conditional_t<kHasByteDot, ByteFactors, ShortFactors>;
 static_assert(kTileKeys <= kMaxHeadSize, "Factors also hold a tile's weights");
 
 HWY_INLINE void SetQuery(Rounder rounder, const float* HWY_RESTRICT values, int size,
@@ -111,10 +113,13 @@ class LimbSums {
   template <auto kLimb, typename Row>
   HWY_INLINE void Pass(const Row* rows, const int32_t* limb) {
     constexpr int kParts = sizeof((rows->*kLimb)[0]);
+    // The products with minus the deficit, which all rows share.
+    Ints lost[kVectors];
+    for (Ints& sum : lost) sum = Splat(0);
     const int32_t* line = limb + ptrdiff_t{words_.first} * matrix_.columns + column_;
     ASSAY_NOT_UNROLLED
     for (ptrdiff_t word = words_.first; word < words_.end; ++word, line += matrix_.columns) {
-      // With VNNI some limbs are read twice.
+      // With bytes some limbs are read twice.
       next_.Fetch(kVectors * sizeof(Ints) * kParts / 2);
       ASSAY_UNROLLED
       for (int part = 0; part < kParts; ++part) {
@@ -123,6 +128,8 @@ class LimbSums {
         for (int v = 0; v < kVectors; ++v) {
           vectors[v] = LoadInts(line + ptrdiff_t{v} * kLanes);
           if constexpr (kParts == 2) vectors[v] = Widen(vectors[v], part);
+          if constexpr (kHasSdot)
+            lost[v] = AddByteProducts(lost[v], Splat(~0x7f7f7f7f), vectors[v]);
         }
         ASSAY_UNROLLED
         for (int r = 0; r < kRows; ++r) {
@@ -134,6 +141,11 @@ class LimbSums {
           }
         }
       }
+    }
+    ASSAY_UNROLLED
+    for (int i = 0; i < (kHasSdot ? kRows * kVectors : 0); ++i) {
+      Ints& sum = sums_[i / kVectors][i % kVectors];
+      sum = hn::Sub(sum, lost[i % kVectors]);
     }
   }
 
@@ -170,7 +182,7 @@ HWY_INLINE void MultiplyLimbs(const Factors* rows, int count, const LimbMatrix& 
   kByCount[count - 1](rows, matrix, words, columns, out, next);
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -11,7 +11,7 @@
 #include "kernels/cpu/panel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 template <typename Block>
 class MixSlice {
@@ -24,7 +24,8 @@ class MixSlice {
   template <int kTokens>
   static HWY_INLINE void Stream(const SliceView& slice, const TileInputs<Input, kTokens>& inputs,
                                 TileSums out, Prefetcher& ahead) {
-    Multiply(Packed(slice), inputs, out, ahead);
+    const Packed packed(slice);
+    Multiply(packed, inputs, ByteSums<Packed, kTokens>{packed, inputs}, out, ahead);
   }
 
   HWY_INLINE void Unpack(const SliceView& slice) {
@@ -37,8 +38,11 @@ class MixSlice {
         for (int i = 0; i < kRunWords; ++i) {
           const size_t at = FieldOffset<int32_t>(run * kRunWords + i, g);
           const Ints high = packed.Word(kHigh, run, i, g);
-          StoreInts(packed.Word(kLow, run, i, g), &unpacked_.limbs[kLow].bytes[at]);
-          StoreInts(high, &unpacked_.limbs[kHigh].bytes[at]);
+          const Ints low = packed.Word(kLow, run, i, g);
+          StoreInts(kHasByteDot ? high : Joined(Shifted(high, 8), low),
+                    &unpacked_.planes[0].bytes[at]);
+          StoreInts(kHasByteDot ? low : Joined(high, Shifted(low, -8)),
+                    &unpacked_.planes[1].bytes[at]);
         }
         for (int sub = 2 * run; sub < 2 * run + 2; ++sub) {
           StoreFloats(packed.D(sub, g), &unpacked_.d[sub][g * kLanes]);
@@ -50,7 +54,11 @@ class MixSlice {
   template <int kTokens>
   HWY_INLINE void MultiplyTile(const TileInputs<Input, kTokens>& inputs, TileSums out) const {
     NoPrefetcher none;
-    Multiply(unpacked_, inputs, out, none);
+    if constexpr (kHasByteDot) {
+      Multiply(unpacked_, inputs, ByteSums<Unpacked, kTokens>{unpacked_, inputs}, out, none);
+    } else {
+      Multiply(unpacked_, inputs, ShortSums<kTokens>(unpacked_, inputs), out, none);
+    }
   }
 
  private:
@@ -84,7 +92,7 @@ class MixSlice {
                      hn::IfVecThenElse(second, Splat(units[1]), Splat(units[0])));
     }
 
-    HWY_INLINE Ints Word(Limb limb, int run, int index, int group) const {
+    HWY_INLINE Ints Word(int limb, int run, int index, int group) const {
       const Ints book =
           hn::And(SelectsSecond(2 * run + index / kSubWords, group), Splat(0x08080808));
       const Ints word = UnpackWord<kBits>(codes + run * RunBytes(kBits), index, group);
@@ -98,32 +106,100 @@ class MixSlice {
     alignas(16) uint8_t tables[2][16];
   };
 
+  // The planes are the two limbs. Without a product of bytes they are the whole values of the even
+  // and of the odd columns, which halves the work.
   struct Unpacked {
     HWY_INLINE Floats D(int sub, int group) const { return LoadFloats(&d[sub][group * kLanes]); }
 
-    HWY_INLINE Ints Word(Limb limb, int run, int index, int group) const {
-      return RunLevels<UnpackedSlice::kFormat>(limbs[limb].bytes, run).Word(index, group);
+    HWY_INLINE Ints Word(int plane, int run, int index, int group) const {
+      return RunLevels<UnpackedSlice::kFormat>(planes[plane].bytes, run).Word(index, group);
     }
 
-    UnpackedSlice limbs[2];
+    UnpackedSlice planes[2];
     float d[2 * kSpanRuns][kPanelRows];
     int runs;
   };
 
   template <typename Source>
-  struct LimbOfRun {
+  struct PlaneOfRun {
     const Source& source;
-    Limb limb;
+    int plane;
     int run;
 
     HWY_INLINE Ints Word(int index, int group) const {
-      return source.Word(limb, run, index, group);
+      return source.Word(plane, run, index, group);
     }
   };
 
-  template <typename Source, int kTokens, typename Ahead>
+  // Signed 16-bit values, from the upper bytes of `high` and the lower ones of `low`.
+  static HWY_INLINE Ints Joined(Ints high, Ints low) {
+    return hn::Xor(hn::IfVecThenElse(Splat(0x00ff00ff), low, high), Splat(~0x7fff7fff));
+  }
+
+  // Both of these give the exact sums of value * activation over one half of a run.
+  template <typename Source, int kTokens>
+  struct ByteSums {
+    const Source& source;
+    const TileInputs<Input, kTokens>& inputs;
+
+    HWY_INLINE void Sum(int run, int part, Tile<Ints, kTokens>& dots) const {
+      const int sub = 2 * run + part;
+      ASSAY_UNROLLED
+      for (int t = 0; t < kTokens; ++t) {
+        dots.Fill(t, Splat(inputs[t].sums_of_16[sub] * (Dot::kBias - kHighZero)));
+      }
+      AddWords<Dot, kSubWords>(PlaneOfRun<Source>{source, kHigh, run}, inputs, run,
+                               part * kSubWords, dots);
+      ASSAY_UNROLLED
+      for (int i = 0; i < kTokens * kGroups; ++i) {
+        Ints& dot = dots.at[i / kGroups][i % kGroups];
+        dot = hn::Add(Shifted(dot, 8), Splat(inputs[i / kGroups].sums_of_16[sub] * Dot::kBias));
+      }
+      AddWords<Dot, kSubWords>(PlaneOfRun<Source>{source, kLow, run}, inputs, run, part * kSubWords,
+                               dots);
+    }
+  };
+
+  template <int kTokens>
+  class ShortSums {
+   public:
+    HWY_INLINE ShortSums(const Unpacked& source, const TileInputs<Input, kTokens>& inputs)
+        : source_(source) {
+      for (int t = 0; t < kTokens; ++t) {
+        for (int i = 0; i < kSpan; i += sizeof(Ints)) {
+          const Ints bytes = LoadInts(&inputs[t].bytes[i]);
+          StoreInts(EvenBytes(bytes), &planes_[0][t].bytes[i]);
+          StoreInts(OddBytes(bytes), &planes_[1][t].bytes[i]);
+        }
+      }
+    }
+
+    HWY_INLINE void Sum(int run, int part, Tile<Ints, kTokens>& dots) const {
+      ASSAY_UNROLLED
+      for (int plane = 0; plane < 2; ++plane) {
+        TileInputs<Plane, kTokens> inputs;
+        for (int t = 0; t < kTokens; ++t) inputs.at[t] = &planes_[plane][t];
+        AddWords<ShortSums, kSubWords>(PlaneOfRun<Unpacked>{source_, plane, run}, inputs, run,
+                                       part * kSubWords, dots);
+      }
+    }
+
+    static HWY_INLINE Ints Add(Ints sum, Ints values, Ints activations) {
+      return AddShortProducts(sum, values, activations);
+    }
+
+   private:
+    struct alignas(64) Plane {
+      int8_t bytes[kSpan];
+    };
+
+    Plane planes_[2][kTokens];
+    const Unpacked& source_;
+  };
+
+  template <typename Source, int kTokens, typename Sums, typename Ahead>
   static HWY_INLINE void Multiply(const Source& source, const TileInputs<Input, kTokens>& inputs,
-                                  TileSums out, Ahead& ahead) {
+                                  const Sums& sums, TileSums out, Ahead& ahead) {
     Tile<Floats, kTokens> terms(Splat(0.0F));
     ASSAY_NOT_UNROLLED
     for (int run = 0; run < source.runs; ++run) {
@@ -132,18 +208,7 @@ class MixSlice {
       for (int part = 0; part < 2; ++part) {
         const int sub = 2 * run + part;
         Tile<Ints, kTokens> dots(Splat(0));
-        for (int t = 0; t < kTokens; ++t) {
-          dots.Fill(t, Splat(inputs[t].sums_of_16[sub] * (Dot::kBias - kHighZero)));
-        }
-        AddWords<Dot, kSubWords>(LimbOfRun<Source>{source, kHigh, run}, inputs, run,
-                                 part * kSubWords, dots);
-        ASSAY_UNROLLED
-        for (int i = 0; i < kTokens * kGroups; ++i) {
-          Ints& dot = dots.at[i / kGroups][i % kGroups];
-          dot = hn::Add(Shifted(dot, 8), Splat(inputs[i / kGroups].sums_of_16[sub] * Dot::kBias));
-        }
-        AddWords<Dot, kSubWords>(LimbOfRun<Source>{source, kLow, run}, inputs, run,
-                                 part * kSubWords, dots);
+        sums.Sum(run, part, dots);
         ASSAY_UNROLLED
         for (int i = 0; i < kTokens * kGroups; ++i) {
           const int t = i / kGroups;
@@ -159,7 +224,7 @@ class MixSlice {
   Unpacked unpacked_;
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,12 +16,13 @@
 
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/float_slice-inl.h"
+#include "kernels/cpu/input-inl.h"
 #include "kernels/cpu/mix_slice-inl.h"
 #include "kernels/cpu/small_block_slice-inl.h"
 #include "kernels/cpu/super_block_slice-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // About what memory delivers in the time that it takes to answer.
 inline constexpr int kStreamDistance = 8192;
@@ -217,7 +218,9 @@ inline void Multiply(const Projection& projection, const PreparedInput& input,
   });
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+inline constexpr ProductKernels kProductKernels = {kPanelRows, Prepare, Multiply};
+
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -14,7 +14,7 @@
 #include "kernels/cpu/product_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 inline constexpr int kGroups = kTileVectors;
 inline constexpr int kPanelRows = kGroups * kLanes;
@@ -226,7 +226,7 @@ struct NoPrefetcher {
   HWY_INLINE void Advance(int /*bytes*/) {}
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

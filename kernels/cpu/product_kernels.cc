@@ -8,7 +8,6 @@
 #include "hwy/highway.h"
 
 #if ASSAY_CPU_TARGET
-#include "kernels/cpu/input-inl.h"
 #include "kernels/cpu/multiply-inl.h"
 #endif
 
@@ -16,8 +15,7 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 const ProductKernels* GetProductKernels() {
 #if ASSAY_CPU_TARGET
-  static constexpr ProductKernels kKernels = {kPanelRows, Prepare, Multiply};
-  return &kKernels;
+  return &kProductKernels;
 #else
   return nullptr;
 #endif

@@ -12,7 +12,7 @@
 #include "kernels/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 template <Scoring kScoring>
 HWY_INLINE void ChooseExperts(const RouteOp& op, const float* logits, int32_t* ids) {
@@ -80,7 +80,7 @@ inline void SumRoutes(const SumRoutesOp& op, int token) {
   }
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

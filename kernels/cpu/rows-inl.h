@@ -15,7 +15,7 @@
 #include "kernels/scalar/rows.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // Adds the upper half of `values` to the lower until one is left.
 template <int kCount>
@@ -120,7 +120,7 @@ HWY_INLINE Rounder RounderFor(const float* group, int count, const Fault& fault)
   return rounder;
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -12,7 +12,7 @@
 #include "kernels/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 // Where a row of a block comes from and goes to.
 struct QueryRow {
@@ -142,7 +142,9 @@ inline void AddStretches(const AttentionOp& op, const QueryBlock& block, const P
   totals.Write();
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+inline constexpr AttentionKernels kAttentionKernels = {Append, Attend, SumStretch, AddStretches};
+
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -14,7 +14,7 @@
 #include "kernels/scalar/streams.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 inline constexpr int kMaxMixes = kMaxStreams * (2 + kMaxStreams);
 
@@ -126,7 +126,7 @@ inline void MixInput(const MixStreamsOp& op, int token, const float* terms) {
   }
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

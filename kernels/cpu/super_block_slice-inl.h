@@ -11,7 +11,7 @@
 #include "kernels/cpu/panel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 template <typename Block>
 class SuperBlockSlice {
@@ -193,7 +193,7 @@ class SuperBlockSlice {
   Scales scales_;
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -12,7 +12,7 @@
 #include "kernels/cpu/limbs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 HWY_INLINE void Clear(PartialSum& sum, int channels) {
   sum.scale = {};
@@ -132,7 +132,7 @@ class TileSummer {
   HWY_ALIGN ProductRow products_[kTileRows] = {};  // Those of unseen keys are read, but masked.
 };
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

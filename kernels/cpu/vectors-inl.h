@@ -15,7 +15,7 @@
 #include "kernels/cpu/target.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace assay::cpu::HWY_NAMESPACE {
+namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -78,7 +78,7 @@ HWY_INLINE Ints Shifted(Ints ints, int bits) {
                      bits > 0 ? hn::ShiftLeftSame(words, bits) : hn::ShiftRightSame(words, -bits));
 }
 
-}  // namespace assay::cpu::HWY_NAMESPACE
+}  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

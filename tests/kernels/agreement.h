@@ -1,24 +1,27 @@
 // The fixture of tests that hold a back end to the bits of the scalar definition.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "kernels/blocks/block_types.h"
-#include "kernels/cpu/product_kernels.h"
 #include "tests/kernels/op_cases.h"
 #include "tests/support/backends.h"
 
 namespace assay {
+
+// FastBackends(), without an instruction set that only runs the definition. One with an extension
+// comes a second time, without it.
+std::vector<BackendChoice> AllKernels();
 
 class AgreementTest : public BackendTest {
  protected:
   static constexpr int kActivations = static_cast<int>(Activation::kSoftcap) + 1;
   using Cuts = std::vector<std::vector<int>>;
 
-  void SetUp() override {
-    BackendTest::SetUp();
-    if (!on_gpu() && cpu::BestProductKernels() == nullptr) GTEST_SKIP() << "runs the definition";
-  }
+  void SetUp() override;
+
+  Backend& backend() { return plain_ != nullptr ? *plain_ : BackendTest::backend(); }
 
   // Machines with a GPU have the cores for larger cases.
   static bool on_gpu() { return GetParam().device == "cuda"; }
@@ -52,6 +55,14 @@ class AgreementTest : public BackendTest {
   }
 
   Random random{1};
+
+ private:
+  std::unique_ptr<ThreadPool> plain_pool_;
+  std::unique_ptr<Backend> plain_;
 };
 
 }  // namespace assay
+
+#define INSTANTIATE_ON_ALL_KERNELS(suite)                                     \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::assay::AllKernels()), \
+                           testing::PrintToStringParamName())

@@ -11,7 +11,7 @@ namespace assay {
 namespace {
 
 using Ops = AgreementTest;
-INSTANTIATE_ON_FAST_BACKENDS(Ops);
+INSTANTIATE_ON_ALL_KERNELS(Ops);
 
 TEST_P(Ops, ProjectEveryTypeAtEveryBatchThreshold) {
   for (const TensorType type : ProductBlocks::kTypes) {

@@ -35,7 +35,7 @@ class ExpertOps : public AgreementTest {
                       << " slots, own inputs " << routes.own_inputs;
   }
 };
-INSTANTIATE_ON_FAST_BACKENDS(ExpertOps);
+INSTANTIATE_ON_ALL_KERNELS(ExpertOps);
 
 TEST_P(ExpertOps, ProjectEveryTypeAtEveryBatchThreshold) {
   for (const TensorType type : ProductBlocks::kTypes) {

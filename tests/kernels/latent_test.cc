@@ -40,7 +40,7 @@ class LatentOps : public AgreementTest {
                                          .index_heads = 3,
                                          .top_k = 4};
 };
-INSTANTIATE_ON_FAST_BACKENDS(LatentOps);
+INSTANTIATE_ON_ALL_KERNELS(LatentOps);
 
 TEST_P(LatentOps, AttendWithSmallOddShapes) {
   for (int trial = 0; trial < (on_gpu() ? 80 : 24); ++trial) {
