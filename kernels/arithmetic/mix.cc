@@ -38,7 +38,8 @@ MixLevels ToMixLevels(TensorType type, const MixCodebooks& codebooks) {
   }
   for (int selector = 0; selector < 2; ++selector) {
     float levels[8];
-    std::ranges::transform(codebooks.levels[selector], levels, BrainToFloat);
+    for (int code = 0; code < 8; ++code)
+      levels[code] = BrainToFloat(codebooks.levels[selector][code]);
     SetCodebook(std::span(levels).first(fixed.size()), selector, out);
   }
   return out;
