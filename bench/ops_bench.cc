@@ -15,6 +15,7 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
 #include "hwy/highway.h"
+#include "kernels/arithmetic/latent.h"
 #include "kernels/arithmetic/mix.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/cpu_backend.h"
@@ -158,6 +159,42 @@ void Attend(benchmark::State& state, Backend* backend, CacheShape shape, int tok
        });
 }
 
+// With the index and the heads of DeepSeek V4 Flash, at the end of `depth` tokens.
+void SelectAndAttendRows(benchmark::State& state, Backend* backend, int depth, int tokens) {
+  constexpr int kHeads = 64;
+  constexpr int kRatio = 4;
+  constexpr int kWindow = 128;
+  constexpr int kTopK = 512;
+  constexpr int kFillTokens = 512;
+  Random random(1);
+  Arena arena(*backend);
+  const Fault fault = NewFault(arena);
+  const Rope rope = {arena.Copy(std::vector<Rotation>(size_t{32} * depth, {0.6F, 0.8F})), 64};
+  const float* values = arena.Copy(random.Normals(size_t{kFillTokens} * kHeads * kMaxHeadSize));
+  const auto filled = [&](int capacity, int size) {
+    const RowCache rows = {arena.Allocate<std::byte>(RowCacheBytes(capacity, size)), capacity,
+                           size};
+    backend->AppendRows(
+        {{{.inputs = values, .rows = rows}}, 1, capacity, arena.Allocate<int32_t>(1), rope, fault});
+    return rows;
+  };
+  const RowCache index = filled(depth / kRatio, 128);
+  const RowCache compressed = filled(depth / kRatio, kMaxHeadSize);
+  const RowCache recent = filled(kWindow + tokens, kMaxHeadSize);
+  const int32_t* position = arena.Copy(std::vector{depth - tokens});
+  auto* chosen = arena.Allocate<int32_t>(size_t{kTopK} * tokens);
+  auto* out = arena.Allocate<float>(size_t{kHeads} * kMaxHeadSize * tokens);
+  const double scored = 1.0 * index.capacity * index.size;
+  const double attended = (kWindow + kTopK) * kMaxHeadSize;
+  Time(state, *backend, fault, 1, 2 * (scored + 2 * attended) * kHeads * tokens,
+       2 * (scored + attended), [&](int /*copy*/) {
+         backend->SelectRows({values, values, tokens, position, kHeads, rope,
+                              Simulation::kHadamardFp4, index, kRatio, kTopK, chosen, fault});
+         backend->AttendRows({values, tokens, position, kHeads, 1e-6F, 0.04F, rope, values, recent,
+                              kWindow, compressed, kRatio, chosen, kTopK, out, fault});
+       });
+}
+
 template <typename... Arguments>
 void Register(const std::string& name, Arguments... arguments) {
   auto* entry = benchmark::RegisterBenchmark(name.c_str(), arguments...);
@@ -185,6 +222,12 @@ void RegisterAll(Backend* backend) {
                    Attend, backend, CacheShape{depth, 8, head_size, fine}, tokens);
         }
       }
+    }
+  }
+  for (const int depth : {4096, 65536}) {
+    for (const int tokens : {1, 512}) {
+      Register(absl::StrFormat("AttendRows/depth:%d/tokens:%d", depth, tokens), SelectAndAttendRows,
+               backend, depth, tokens);
     }
   }
 }

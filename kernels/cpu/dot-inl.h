@@ -24,6 +24,12 @@
 #define ASSAY_VNNI_STEP(name, sum, a, b) asm(name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #endif
 
+#if ASSAY_SDOT
+asm(R"(.irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+       .set .Lnumber_of_v\n, \n
+       .endr)");
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::ASSAY_CPU_NAMESPACE {
 
@@ -57,7 +63,8 @@ HWY_INLINE Ints AddByteProducts(Ints sum, Ints a, Ints signed_bytes) {
   ASSAY_VNNI_STEP("vpdpbusd", sum.raw, a.raw, signed_bytes.raw);
   return sum;
 #elif ASSAY_SDOT
-  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+  // sdot by its bits, because an assembler for Armv8.0 refuses the name.
+  asm(".inst 0x4e809400 | .Lnumber_of_%0 | (.Lnumber_of_%1 << 5) | (.Lnumber_of_%2 << 16)"
       : "+w"(sum.raw)
       : "w"(a.raw), "w"(signed_bytes.raw));
   return sum;

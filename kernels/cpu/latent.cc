@@ -1,7 +1,6 @@
 #include "kernels/cpu/latent.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 #include "kernels/arithmetic/latent.h"
@@ -22,10 +21,6 @@ constexpr int kMinTaskRows = 2 * kTileKeys;
 constexpr int kMinTaskHeads = 4;
 
 }  // namespace
-
-int RowAttender::CutsFor(int tokens) const {
-  return tokens >= 4 * pool_.size() ? 1 : pool_.size() / std::gcd(tokens, pool_.size());
-}
 
 LatentScratch& RowAttender::ScratchOf(int worker) {
   if (scratch_[worker] == nullptr) scratch_[worker] = std::make_unique<LatentScratch>();
@@ -61,7 +56,7 @@ void RowAttender::Select(const SelectRowsOp& op) {
   float* scores = Reserve(scores_, size_t{1} * turn * stride);
   for (int first = 0; first < op.tokens; first += turn) {
     const int tokens = std::min(turn, op.tokens - first);
-    const int task_rows = RoundUp(DivideUp(stride, CutsFor(tokens)), kMinTaskRows);
+    const int task_rows = RoundUp(DivideUp(stride, DivideUp(pool_.size(), tokens)), kMinTaskRows);
     const int cuts = DivideUp(stride, task_rows);
     pool_.ParallelFor(int64_t{tokens} * cuts, [&](int64_t index, int worker) {
       const int token = first + static_cast<int>(index / cuts);
@@ -77,8 +72,9 @@ void RowAttender::Select(const SelectRowsOp& op) {
 }
 
 void RowAttender::Attend(const AttendRowsOp& op) {
-  const int task_heads =
-      std::min(RoundUp(DivideUp(op.heads, CutsFor(op.tokens)), kMinTaskHeads), kMaxTaskHeads);
+  if (op.tokens == 0) return;
+  const int task_heads = std::min(
+      RoundUp(DivideUp(op.heads, DivideUp(pool_.size(), op.tokens)), kMinTaskHeads), kMaxTaskHeads);
   const int cuts = DivideUp(op.heads, task_heads);
   pool_.ParallelFor(int64_t{op.tokens} * cuts, [&](int64_t index, int worker) {
     kernels_.attend_rows(op, static_cast<int>(index / cuts),

@@ -20,8 +20,6 @@ class RowAttender {
   void Attend(const AttendRowsOp& op);
 
  private:
-  // Into how many tasks to cut each token.
-  int CutsFor(int tokens) const;
   LatentScratch& ScratchOf(int worker);
 
   const LatentKernels& kernels_;

@@ -208,12 +208,20 @@ inline void Multiply(const Projection& projection, const PreparedInput& input,
   const std::span<const Token> tokens = part.tokens;
   if (panels.size() <= 0) return;
   ProductBlocks::Visit(projection.matrix.type, [&](auto tag) HWY_ATTR {
-    const PanelMultiplier<typename decltype(tag)::Block> multiplier(projection, input, part.member);
+    using Block = typename decltype(tag)::Block;
+    const PanelMultiplier<Block> multiplier(projection, input, part.member);
     if (tokens.size() == 1) return multiplier.template FewTokens<1>(panels, tokens);
-    if (tokens.size() <= kTileTokens)
-      return multiplier.template FewTokens<kTileTokens>(panels, tokens);
+    // Unpacking halves the work of these types where there is no product of bytes.
+    if constexpr (kHasByteDot || !Block::kForm.mixed) {
+      if (tokens.size() <= kTileTokens) {
+        return multiplier.template FewTokens<kTileTokens>(panels, tokens);
+      }
+    }
+    // A last token that would have a tile to itself takes the panel from the cache instead.
+    const bool has_odd = tokens.size() % kTileTokens == 1;
     for (int panel = panels.first; panel < panels.end; ++panel) {
-      multiplier.ManyTokens(panel, tokens, scratch);
+      multiplier.ManyTokens(panel, tokens.first(tokens.size() - (has_odd ? 1 : 0)), scratch);
+      if (has_odd) multiplier.template FewTokens<1>({panel, panel + 1}, tokens.last(1));
     }
   });
 }

@@ -87,12 +87,23 @@ HWY_INLINE void UpdateSpan(const MixStreamsOp& op, int64_t token, int first, int
 }
 
 inline void UpdateStreams(const MixStreamsOp& op, Range tokens, int span, float* terms) {
+  constexpr int kRowsAhead = 4;
   const int first = span * kSpan;
   const int count = std::min(kSpan, op.width - first);
   const int mixes = op.mixes();
   const size_t token_terms = StreamTerms(op);
   const int64_t length = int64_t{op.count} * op.width;
-  for (int token = tokens.first; token < tokens.end; ++token) UpdateSpan(op, token, first, count);
+  // A span ends before the hardware would fetch ahead.
+  const auto fetch = [&](const float* row) {
+    Prefetcher(row + first).Advance(sizeof(float) * kSpan);
+  };
+  for (int64_t token = tokens.first; token < tokens.end; ++token) {
+    if (token + 1 < tokens.end) {
+      fetch(op.update + (token + 1) * op.width);
+      for (int i = 0; i < op.count; ++i) fetch(op.streams + (token + 1) * length + i * op.width);
+    }
+    UpdateSpan(op, token, first, count);
+  }
   for (int stream = 0; stream < op.count; ++stream) {
     const int64_t start = int64_t{stream} * op.width + first;
     float* own = terms + (stream * DivideUp(op.width, kSpan) + span) * (mixes + 1);
@@ -102,8 +113,9 @@ inline void UpdateStreams(const MixStreamsOp& op, Range tokens, int span, float*
       own[t * token_terms + mixes] = values[t].Dot(values[t]);
     }
     for (int row = 0; row < mixes; ++row) {
-      // Pieces this short end before the hardware would fetch ahead.
-      Prefetcher(op.weights + row * length + start + op.width).Advance(sizeof(float) * kSpan);
+      if (const int next = stream * mixes + row + kRowsAhead; next < op.count * mixes) {
+        fetch(op.weights + next % mixes * length + next / mixes * op.width);
+      }
       Runs weights;
       weights.Set(op.weights + row * length + start, count);
       for (int t = 0; t < tokens.size(); ++t) own[t * token_terms + row] = weights.Dot(values[t]);
