@@ -21,5 +21,5 @@ assay_library(runtime
     placement.cc
     rope.cc
     weight_loader.cc
-  DEPS assay_backend assay_gguf
-  PRIVATE_DEPS assay_decode absl::inlined_vector)
+  DEPS absl::inlined_vector assay_backend assay_gguf
+  PRIVATE_DEPS assay_decode)

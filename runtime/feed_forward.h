@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/weight_loader.h"
 
 namespace assay {
@@ -18,6 +19,11 @@ struct FeedForward {
   // `hidden` is working memory. It and `out` have a row for each of the input's output_rows().
   void Run(Backend& backend, const ProjectionInput& input, const Fault& fault, float* hidden,
            Combine combine, float* out) const;
+
+  // Its two halves, for a caller that has other projections of the same input.
+  absl::InlinedVector<Projection, 3> Widening(float* hidden) const;
+  void Narrow(Backend& backend, const ProjectionInput& input, const Fault& fault,
+              const float* hidden, Combine combine, float* out) const;
 };
 
 // Takes "<prefix>ffn_gate<suffix>" and its two siblings.

@@ -218,8 +218,12 @@ class Pass final : public ForwardPass {
     const ProjectionInput input = {input_[first], batch.count, sizes_.width,
                                    layer.feed_forward_norm, InAttention(batch, index)};
     const Fault fault = InFeedForward(batch, index);
-    layer.shared.Run(backend_, input, fault, hidden_[0], Combine::kReplace, update_[first]);
-    mixer_.AddTo(update_[first], layer.routed, input, batch.tokens, fault);
+    auto projections = layer.shared.Widening(hidden_[0]);
+    projections.push_back(mixer_.Router(layer.routed));
+    backend_.Project(input, projections);
+    mixer_.Route(layer.routed, batch.count, batch.tokens, fault);
+    layer.shared.Narrow(backend_, input, fault, hidden_[0], Combine::kReplace, update_[first]);
+    mixer_.AddTo(update_[first], layer.routed, input, fault);
   }
 
   const Weights& model_;

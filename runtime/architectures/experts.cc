@@ -33,11 +33,10 @@ ExpertMixer::ExpertMixer(const ExpertStore& store, Arena& arena, const ContextLi
       weights_(arena.Allocate<float>(size_t{1} * limits.batch * sizes_.slots)),
       dispatcher_(store, arena, limits.batch) {}
 
-void ExpertMixer::AddTo(float* out, const ExpertLayer& layer, const ProjectionInput& input,
-                        const int32_t* token_ids, const Fault& fault) {
-  backend_.Project(input, {{Into(logits_, layer.router)}});
+void ExpertMixer::Route(const ExpertLayer& layer, int tokens, const int32_t* token_ids,
+                        const Fault& fault) {
   backend_.Route({.logits = logits_,
-                  .tokens = input.tokens,
+                  .tokens = tokens,
                   .experts = sizes_.experts,
                   .slots = sizes_.slots,
                   .scoring = sizes_.scoring,
@@ -49,6 +48,10 @@ void ExpertMixer::AddTo(float* out, const ExpertLayer& layer, const ProjectionIn
                   .ids = dispatcher_.experts(),
                   .weights = weights_,
                   .fault = fault});
+}
+
+void ExpertMixer::AddTo(float* out, const ExpertLayer& layer, const ProjectionInput& input,
+                        const Fault& fault) {
   const Dispatcher::Results results = dispatcher_.Run(layer.index, input, fault);
   backend_.SumRoutes({.results = results.values,
                       .rows = results.rows,

@@ -31,9 +31,13 @@ class ExpertMixer {
 
   const absl::Status& status() const { return dispatcher_.status(); }
 
+  // A layer takes these three steps in turn. The caller runs the first, with any other projections
+  // of the same input.
+  Projection Router(const ExpertLayer& layer) const { return Into(logits_, layer.router); }
+  void Route(const ExpertLayer& layer, int tokens, const int32_t* token_ids, const Fault& fault);
   // Adds the experts' result to `out`, which may be the input's values.
   void AddTo(float* out, const ExpertLayer& layer, const ProjectionInput& input,
-             const int32_t* token_ids, const Fault& fault);
+             const Fault& fault);
 
  private:
   const ExpertSizes& sizes_;
