@@ -46,7 +46,4 @@ struct AttentionKernels {
   void (*add_stretches)(const AttentionOp& op, const QueryBlock& block, const PartialSum* sums);
 };
 
-// Null if no instruction set of this machine will do.
-const AttentionKernels* BestAttentionKernels();
-
 }  // namespace assay::cpu

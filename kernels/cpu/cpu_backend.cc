@@ -11,10 +11,9 @@
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/cache_layout.h"
-#include "kernels/cpu/dot_extension.h"
+#include "kernels/cpu/kernels.h"
 #include "kernels/cpu/latent.h"
 #include "kernels/cpu/projection.h"
-#include "kernels/cpu/row_kernels.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/tasks.h"
 #include "kernels/cpu/weight_arena.h"
@@ -44,14 +43,14 @@ void MarkUnused([[maybe_unused]] std::span<const std::byte> bytes) {
 
 class CpuBackend final : public scalar::ScalarBackend {
  public:
-  CpuBackend(const DotKernels& kernels, ThreadPool& pool)
+  CpuBackend(const Kernels& kernels, ThreadPool& pool)
       : ScalarBackend(pool),
-        products_(*kernels.products),
-        rows_(*BestRowKernels()),
+        products_(kernels.products),
+        rows_(kernels.rows),
         arena_(*this),
         projector_(products_, pool),
-        attender_(*kernels.attention, pool),
-        row_attender_(*kernels.latent, pool) {}
+        attender_(kernels.attention, pool),
+        row_attender_(kernels.latent, pool) {}
 
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override {
     LoadedMatrix loaded = {matrix};
@@ -148,10 +147,10 @@ class CpuBackend final : public scalar::ScalarBackend {
 }  // namespace
 
 std::unique_ptr<Backend> NewBackend(ThreadPool& pool, Dots dots) {
-  const DotKernels plain = {BestProductKernels(), BestAttentionKernels(), BestLatentKernels()};
-  if (plain.products == nullptr) return std::make_unique<scalar::ScalarBackend>(pool);
-  const DotKernels* extended = dots == Dots::kBest ? ExtendedKernels() : nullptr;
-  return std::make_unique<CpuBackend>(extended != nullptr ? *extended : plain, pool);
+  const Kernels* kernels = dots == Dots::kBest ? ExtendedKernels() : nullptr;
+  if (kernels == nullptr) kernels = PlainKernels();
+  if (kernels == nullptr) return std::make_unique<scalar::ScalarBackend>(pool);
+  return std::make_unique<CpuBackend>(*kernels, pool);
 }
 
 }  // namespace assay::cpu

@@ -7,7 +7,7 @@
 
 namespace assay::cpu {
 
-// Whether to take the kernels of dot_extension.h where there are any. Both give the same bits.
+// Whether to take AVX-VNNI or DotProd where the machine has it. Both give the same bits.
 enum class Dots { kBest, kPlain };
 
 // The threaded SIMD back end, for the best instruction set of this machine.

@@ -1,4 +1,4 @@
-#include "kernels/cpu/dot_extension.h"
+#include "kernels/cpu/kernels.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -17,18 +17,14 @@
 #define ASSAY_EXTENSIBLE_TARGET (ASSAY_CPU_TARGET && (HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX2))
 
 #if ASSAY_EXTENSIBLE_TARGET
-#include "kernels/cpu/latent-inl.h"
-#include "kernels/cpu/multiply-inl.h"
-#include "kernels/cpu/softmax-inl.h"
+#include "kernels/cpu/kernels-inl.h"
 #endif
 
 namespace assay::cpu::HWY_NAMESPACE {
 
-const DotKernels* GetExtendedKernels() {
+const Kernels* GetExtendedKernels() {
 #if ASSAY_EXTENSIBLE_TARGET
-  static constexpr DotKernels kKernels = {&extended::kProductKernels, &extended::kAttentionKernels,
-                                          &extended::kLatentKernels};
-  return &kKernels;
+  return &extended::kKernels;
 #else
   return nullptr;
 #endif
@@ -57,7 +53,7 @@ bool HasDotExtension() {
 
 HWY_EXPORT(GetExtendedKernels);
 
-const DotKernels* ExtendedKernels() {
+const Kernels* ExtendedKernels() {
   return HasDotExtension() ? HWY_DYNAMIC_DISPATCH(GetExtendedKernels)() : nullptr;
 }
 

@@ -133,8 +133,6 @@ inline void AttendRows(const AttendRowsOp& op, int token, Range heads, LatentScr
   }
 }
 
-inline constexpr LatentKernels kLatentKernels = {WriteRow, ScoreRows, ChooseRows, AttendRows};
-
 }  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

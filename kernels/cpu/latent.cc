@@ -11,7 +11,7 @@ namespace assay::cpu {
 namespace {
 
 // A task of AppendRows() takes the rows of this many tokens.
-constexpr int kAppendTokens = 16;
+constexpr int kWriteTokens = 16;
 
 // More scores than this are made and used in turns.
 constexpr int kMaxScores = 1 << 22;
@@ -32,11 +32,11 @@ void RowAttender::Append(const AppendRowsOp& op) {
   for (const RowWriter& writer : std::span(op.writers, op.count)) {
     const int first = start / writer.ratio;
     ForEachItem(pool_, (start + op.tokens) / writer.ratio - first,
-                DivideUp(kAppendTokens, writer.ratio),
+                DivideUp(kWriteTokens, writer.ratio),
                 [&](int row) { kernels_.write_row(op, writer, first + row); });
     // Only now, because these overwrite what the first rows were made of.
     const int kept = writer.ratio > 1 ? std::min(op.tokens, writer.pending_capacity) : 0;
-    ForEachItem(pool_, kept, kAppendTokens, [&](int nth) {
+    ForEachItem(pool_, kept, kWriteTokens, [&](int nth) {
       const int64_t token = op.tokens - kept + nth;
       const int64_t slot = (start + token) % writer.pending_capacity;
       std::copy_n(writer.inputs + token * writer.stride(), writer.stride(),

@@ -35,7 +35,4 @@ struct LatentKernels {
   void (*attend_rows)(const AttendRowsOp& op, int token, Range heads, LatentScratch& scratch);
 };
 
-// Null if no instruction set of this machine will do.
-const LatentKernels* BestLatentKernels();
-
 }  // namespace assay::cpu

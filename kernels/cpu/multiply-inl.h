@@ -226,8 +226,6 @@ inline void Multiply(const Projection& projection, const PreparedInput& input,
   });
 }
 
-inline constexpr ProductKernels kProductKernels = {kPanelRows, Prepare, Multiply};
-
 }  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

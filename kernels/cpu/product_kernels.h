@@ -70,7 +70,4 @@ struct ProductKernels {
                    const ProductPart& part, PanelSums& scratch);
 };
 
-// Null if no instruction set of this machine will do.
-const ProductKernels* BestProductKernels();
-
 }  // namespace assay::cpu

@@ -29,7 +29,4 @@ struct RowKernels {
   void (*mix_input)(const MixStreamsOp& op, int token, const float* terms);
 };
 
-// Null if no instruction set of this machine will do.
-const RowKernels* BestRowKernels();
-
 }  // namespace assay::cpu

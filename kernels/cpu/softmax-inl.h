@@ -142,8 +142,6 @@ inline void AddStretches(const AttentionOp& op, const QueryBlock& block, const P
   totals.Write();
 }
 
-inline constexpr AttentionKernels kAttentionKernels = {Append, Attend, SumStretch, AddStretches};
-
 }  // namespace assay::cpu::ASSAY_CPU_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -5,7 +5,7 @@
 #define ASSAY_CPU_TARGET \
   (HWY_NATIVE_FMA && !HWY_HAVE_SCALABLE && (HWY_ARCH_X86 || HWY_ARCH_ARM_A64))
 
-// See dot_extension.h.
+// See ExtendedKernels().
 #ifdef ASSAY_DOT_EXTENSION
 #define ASSAY_CPU_NAMESPACE HWY_NAMESPACE::extended
 #else

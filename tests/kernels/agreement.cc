@@ -2,7 +2,7 @@
 
 #include "hwy/targets.h"
 #include "kernels/cpu/cpu_backend.h"
-#include "kernels/cpu/dot_extension.h"
+#include "kernels/cpu/kernels.h"
 
 namespace assay {
 namespace {
@@ -16,7 +16,7 @@ std::vector<BackendChoice> AllKernels() {
   for (const BackendChoice& choice : FastBackends()) {
     hwy::SetSupportedTargetsForTest(choice.simd_target);
     const bool is_cpu = choice.device == "cpu";
-    if (!is_cpu || cpu::BestProductKernels() != nullptr) choices.push_back(choice);
+    if (!is_cpu || cpu::PlainKernels() != nullptr) choices.push_back(choice);
     if (is_cpu && cpu::ExtendedKernels() != nullptr) {
       choices.emplace_back(choice).name += kPlain;
     }

@@ -1,21 +1,21 @@
-#include "kernels/cpu/attention_kernels.h"
+#include "kernels/cpu/kernels.h"
 
 #include "kernels/cpu/target.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/attention_kernels.cc"
+#define HWY_TARGET_INCLUDE "kernels/cpu/kernels.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
 #if ASSAY_CPU_TARGET
-#include "kernels/cpu/softmax-inl.h"
+#include "kernels/cpu/kernels-inl.h"
 #endif
 
 namespace assay::cpu::HWY_NAMESPACE {
 
-const AttentionKernels* GetAttentionKernels() {
+const Kernels* GetPlainKernels() {
 #if ASSAY_CPU_TARGET
-  return &kAttentionKernels;
+  return &kKernels;
 #else
   return nullptr;
 #endif
@@ -26,11 +26,9 @@ const AttentionKernels* GetAttentionKernels() {
 #if HWY_ONCE
 namespace assay::cpu {
 
-HWY_EXPORT(GetAttentionKernels);
+HWY_EXPORT(GetPlainKernels);
 
-const AttentionKernels* BestAttentionKernels() {
-  return HWY_DYNAMIC_DISPATCH(GetAttentionKernels)();
-}
+const Kernels* PlainKernels() { return HWY_DYNAMIC_DISPATCH(GetPlainKernels)(); }
 
 }  // namespace assay::cpu
 #endif
