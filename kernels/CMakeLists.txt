@@ -9,8 +9,8 @@ add_subdirectory(cuda)
 
 assay_library(device SOURCES device.cc DEPS assay_base PRIVATE_DEPS assay_gpus assay_simd)
 assay_library(backend
-  SOURCES open_backend.cc
+  SOURCES bandwidth.cc open_backend.cc
   DEPS assay_arithmetic assay_device
-  PRIVATE_DEPS assay_scalar assay_cpu assay_cuda)
+  PRIVATE_DEPS assay_scalar assay_cpu assay_cuda assay_gpus)
 
 add_subdirectory(encode)

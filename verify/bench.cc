@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "base/status.h"
-#include "verify/tokens.h"
+#include "verify/traffic.h"
 
 namespace assay {
 namespace {
@@ -28,6 +29,7 @@ struct Timing {
   double other_tokens = 0;
   double prefill_bytes = 0;
   double decode_bytes = 0;
+  double own_routes = 1;  // The share of decoding's routes that the device ran.
 };
 
 // Leaves the context at the end of `prefill`.
@@ -39,6 +41,7 @@ absl::StatusOr<Timing> TimeOnce(const Session& session, Context& context,
   ASSAY_ASSIGN_OR_RETURN(int32_t token, context.Predict(prefill));
   timing.prefill = stopwatch.Lap();
   const size_t between = session.moved_bytes();
+  const Session::RouteCounts earlier = session.routes();
   const int frontier = context.position();
   for (int i = 0; i < decodes; ++i) {
     ASSAY_ASSIGN_OR_RETURN(token, context.Predict({&token, 1}));
@@ -46,6 +49,10 @@ absl::StatusOr<Timing> TimeOnce(const Session& session, Context& context,
   }
   timing.prefill_bytes = static_cast<double>(between - before);
   timing.decode_bytes = static_cast<double>(session.moved_bytes() - between);
+  if (const Session::RouteCounts now = session.routes(); now.all > earlier.all) {
+    timing.own_routes =
+        static_cast<double>(now.own - earlier.own) / static_cast<double>(now.all - earlier.all);
+  }
   context.Rewind(frontier);
   return timing;
 }
@@ -59,7 +66,8 @@ double Median(std::vector<Timing> timings, double Timing::*field) {
 double Rate(int tokens, double seconds) { return seconds > 0 ? tokens / seconds : 0; }
 
 absl::StatusOr<BenchRow> MeasureStep(const Session& session, Context& context,
-                                     std::span<const int32_t> prefill, const Sweep& sweep) {
+                                     std::span<const int32_t> prefill, const Sweep& sweep,
+                                     const Traffic& traffic) {
   const int start = context.position();
   std::vector<Timing> timings(sweep.repeat);
   for (Timing& timing : timings) {
@@ -77,56 +85,71 @@ absl::StatusOr<BenchRow> MeasureStep(const Session& session, Context& context,
       .gen_tps = Rate(sweep.gen_tokens, first + others),
       .gen_tps_ss = Rate(sweep.gen_tokens - 1, others),
       .first_token_sec = first,
+      .kvcache_bytes = static_cast<int64_t>(context.cache_bytes()),
+      .gen_read_bytes =
+          traffic.weights + traffic.caches +
+          std::llround(static_cast<double>(traffic.experts) * Median(timings, &Timing::own_routes)),
       .prefill_bus_bytes = Median(timings, &Timing::prefill_bytes) / added,
       .gen_bus_bytes = Median(timings, &Timing::decode_bytes) / std::max(sweep.gen_tokens, 1)};
 }
 
-absl::Status FitToModel(int context_length, Sweep& sweep) {
-  constexpr int kDefaultStart = 2048;
-  const int room = context_length - sweep.gen_tokens;
-  if (sweep.ctx_start == 0) {
-    sweep.ctx_start = std::clamp(sweep.ctx_max != 0 ? sweep.ctx_max : room, 1, kDefaultStart);
+struct Step {
+  int from = 0;
+  int to = 0;
+
+  int size() const { return to - from; }
+};
+
+std::vector<Step> StepsTo(const std::vector<int>& depths) {
+  std::vector<Step> steps;
+  for (int before = 0; const int depth : depths) {
+    steps.push_back({depth > before ? before : 0, depth});
+    before = depth;
   }
-  if (sweep.ctx_max == 0) sweep.ctx_max = sweep.ctx_start;
-  if (sweep.ctx_start > sweep.ctx_max) {
-    return InvalidInput("--ctx-start %d is above --ctx-max %d", sweep.ctx_start, sweep.ctx_max);
+  return steps;
+}
+
+// How far back the sequence must be able to go, other than to its start.
+int LongestRewind(const std::vector<Step>& steps, const Sweep& sweep) {
+  int repeated = 0;
+  for (const Step& step : steps) {
+    if (sweep.repeat > 1 && step.from > 0) repeated = std::max(repeated, step.size());
   }
-  if (sweep.ctx_max > room) {
-    return InvalidInput("--ctx-max %d and --gen-tokens %d do not fit the model's context of %d",
-                        sweep.ctx_max, sweep.gen_tokens, context_length);
-  }
-  return absl::OkStatus();
+  return repeated + sweep.gen_tokens;
+}
+
+// One pass of the largest size pages in the weights and loads the kernels.
+absl::Status WarmUp(const Session& session, Context& context, std::span<const int32_t> text,
+                    const std::vector<Step>& steps, int gen_tokens) {
+  constexpr int kDecodes = 4;
+  const int largest = std::ranges::max(steps, {}, &Step::size).size();
+  return TimeOnce(session, context, text.first(std::min(largest, session.options().batch)),
+                  std::min(gen_tokens, kDecodes))
+      .status();
 }
 
 }  // namespace
 
-absl::Status RunBench(Session& session, Sweep sweep,
+absl::Status RunBench(Session& session, const Sweep& sweep, Tokens text, double bandwidth,
                       absl::FunctionRef<void(const BenchRow&)> report) {
-  constexpr int kWarmUpDecodes = 4;
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
-  ASSAY_RETURN_IF_ERROR(FitToModel(model->context_length(), sweep));
-  const int capacity = sweep.ctx_max + sweep.gen_tokens;
-  const int largest_step =
-      std::max(sweep.ctx_start, std::min(sweep.step_incr, sweep.ctx_max - sweep.ctx_start));
-  const int rewind = sweep.gen_tokens +
-                     (sweep.repeat > 1 && sweep.ctx_max > sweep.ctx_start ? sweep.step_incr : 0);
-  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(capacity, rewind));
-  const Tokens ids = SeededTokens(sweep.ctx_max, model->vocabulary(), /*seed=*/1);
-  const std::span<const int32_t> tokens = ids;
-
-  // One pass of the largest size pages in the weights and loads the kernels.
-  ASSAY_RETURN_IF_ERROR(TimeOnce(session, *context,
-                                 tokens.first(std::min(largest_step, session.options().batch)),
-                                 std::min(sweep.gen_tokens, kWarmUpDecodes))
-                            .status());
-  context->Rewind(0);
-
-  for (int step = sweep.ctx_start; step > 0;
-       step = std::min(sweep.step_incr, sweep.ctx_max - context->position())) {
-    ASSAY_ASSIGN_OR_RETURN(
-        BenchRow row,
-        MeasureStep(session, *context, tokens.subspan(context->position(), step), sweep));
-    row.kvcache_bytes = static_cast<int64_t>(context->cache_bytes());
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<int> depths, DepthsOf(sweep, model->context_length()));
+  const int deepest = std::ranges::max(depths);
+  if (text.empty()) text = SeededTokens(deepest, model->vocabulary(), /*seed=*/1);
+  if (std::ssize(text) < deepest) {
+    return InvalidInput("the text has %d tokens, too few for a depth of %d", text.size(), deepest);
+  }
+  const std::vector<Step> steps = StepsTo(depths);
+  ASSAY_ASSIGN_OR_RETURN(const auto meter, TrafficMeter::Create(session));
+  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(deepest + sweep.gen_tokens,
+                                                                LongestRewind(steps, sweep)));
+  ASSAY_RETURN_IF_ERROR(WarmUp(session, *context, text, steps, sweep.gen_tokens));
+  for (const Step& step : steps) {
+    context->Rewind(step.from);
+    ASSAY_ASSIGN_OR_RETURN(const Traffic traffic, meter->At(step.to + sweep.gen_tokens / 2));
+    const auto prefill = std::span(text).subspan(step.from, step.size());
+    ASSAY_ASSIGN_OR_RETURN(BenchRow row, MeasureStep(session, *context, prefill, sweep, traffic));
+    row.bandwidth_share = static_cast<double>(row.gen_read_bytes) * row.gen_tps / bandwidth;
     report(row);
   }
   return absl::OkStatus();

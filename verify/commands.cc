@@ -1,13 +1,16 @@
 #include "verify/commands.h"
 
 #include <cstdio>
+#include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "base/cli.h"
 #include "base/output_file.h"
 #include "base/progress.h"
 #include "base/read_file.h"
+#include "kernels/bandwidth.h"
 #include "verify/built_in_suite.h"
+#include "verify/chart.h"
 #include "verify/record.h"
 #include "verify/reports.h"
 
@@ -31,6 +34,7 @@ absl::StatusOr<OutputFile> CreateOutput(const std::string& path, const Arguments
   std::vector<std::string> inputs = session.file().files();
   inputs.push_back(arguments.suite);
   inputs.push_back(arguments.token_file.value_or(""));
+  inputs.push_back(arguments.text_file.value_or(""));
   return OutputFile::Create(path, {arguments.force, inputs});
 }
 
@@ -58,6 +62,36 @@ absl::StatusOr<Suite> ChooseSuite(const Arguments& arguments, Session& session) 
 void PrintNow(absl::string_view text) {
   PrintResult(text);
   std::fflush(stdout);
+}
+
+// Empty if none is given.
+absl::StatusOr<Tokens> ReadBenchText(const Arguments& arguments, Session& session) {
+  if (!arguments.text_file && !arguments.token_file) return Tokens();
+  ASSAY_ASSIGN_OR_RETURN(Tokens text, ReadPrompt(arguments, session));
+  if (text.empty()) return InvalidInput("%s has no tokens", arguments.text_file.value_or(""));
+  return text;
+}
+
+absl::StatusOr<double> ChooseBandwidth(const Arguments& arguments, Session& session) {
+  if (arguments.bandwidth > 0) return static_cast<double>(arguments.bandwidth);
+  return MeasureBandwidth(session.device(), session.backend(), session.pool());
+}
+
+std::string DescribeBandwidth(double bandwidth) {
+  return absl::StrFormat("bandwidth: %.1f GB/s", bandwidth / 1e9);
+}
+
+ChartLabels LabelsFor(const Arguments& arguments, Session& session, double bandwidth) {
+  std::vector<std::string> parts = {session.device().name};
+  if (session.device().kind != Device::Kind::kCuda) {
+    parts.push_back(absl::StrCat("threads: ", session.pool().size()));
+  }
+  parts.push_back(DescribeBandwidth(bandwidth));
+  if (session.is_split())
+    parts.push_back(absl::StrCat("owners of experts: ", session.owners().size()));
+  return {.model = std::filesystem::path(arguments.session.model).filename(),
+          .device = absl::StrJoin(parts, " · "),
+          .log_depths = !arguments.sweep.step_mul.empty()};
 }
 
 }  // namespace
@@ -139,16 +173,28 @@ absl::Status GenerateCommand(const Arguments& arguments) {
 
 absl::Status BenchCommand(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
+  std::optional<OutputFile> chart;
+  if (!arguments.svg.empty()) {
+    ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.svg, arguments, *session));
+    chart.emplace(std::move(out));
+  }
+  ASSAY_ASSIGN_OR_RETURN(const Tokens text, ReadBenchText(arguments, *session));
+  // Before the weights, which may leave no room for it.
+  ASSAY_ASSIGN_OR_RETURN(const double bandwidth, ChooseBandwidth(arguments, *session));
+  PrintNote(DescribeBandwidth(bandwidth));
   std::vector<BenchRow> rows;
-  ASSAY_RETURN_IF_ERROR(RunBench(*session, arguments.sweep, [&](const BenchRow& row) {
+  const auto report = [&](const BenchRow& row) {
     if (!arguments.json) {
       PrintNow(absl::StrCat(rows.empty() ? kBenchCsvHeader : "", BenchCsvLine(row)));
     }
     rows.push_back(row);
-  }));
-  if (arguments.json) PrintResult(BenchJson(rows, *session));
+  };
+  ASSAY_RETURN_IF_ERROR(RunBench(*session, arguments.sweep, text, bandwidth, report));
+  if (arguments.json) PrintResult(BenchJson(rows, bandwidth, *session));
   NoteShares(*session);
-  return absl::OkStatus();
+  if (!chart) return absl::OkStatus();
+  ASSAY_RETURN_IF_ERROR(chart->Append(BenchChart(rows, LabelsFor(arguments, *session, bandwidth))));
+  return chart->Publish();
 }
 
 }  // namespace assay::verify

@@ -26,6 +26,8 @@ struct Arguments {
   int max_tokens = 128;
 
   Sweep sweep;
+  int64_t bandwidth = 0;  // Bytes per second. Zero means that it is measured.
+  std::string svg;
 };
 
 absl::Status RecordCommand(const Arguments& arguments);

@@ -107,15 +107,38 @@ class CommandLine {
     generate.AddJson(&arguments_.json);
   }
 
+  void AddDepths(Command bench) {
+    Sweep& sweep = arguments_.sweep;
+    const Option start = bench.Add("--ctx-start", &sweep.ctx_start,
+                                   "The first depth (default: 2048, if it fits)", 1);
+    const Option max =
+        bench.Add("--ctx-max", &sweep.ctx_max,
+                  "The last depth (default: --ctx-start if given, or up to 32768)", 1);
+    const Option add =
+        bench.Add("--step-incr", &sweep.step_incr, "Tokens from one depth to the next", 1);
+    const Option multiply = bench
+                                .Add("--step-mul", &sweep.step_mul,
+                                     "The ratio of one depth to the one before, if above 1")
+                                .ValueName("X");
+    Option list = bench.Add("--depths", &sweep.depths, "These depths instead, such as 2048,4")
+                      .ValueName("LIST");
+    for (const Option other : {start, max, add, multiply}) list.Excludes(other);
+  }
+
   void AddBench() {
     constexpr int kMaxRepeat = 1000;
     Sweep& sweep = arguments_.sweep;
     Command bench = AddRunner("bench", BenchCommand, "Time prefill and decode at growing depths");
-    bench.Add("--ctx-start", &sweep.ctx_start, "The first depth (default: 2048, if it fits)", 1);
-    bench.Add("--ctx-max", &sweep.ctx_max, "The last depth (default: the first)", 1);
-    bench.Add("--step-incr", &sweep.step_incr, "Tokens from one depth to the next", 1);
+    AddDepths(bench);
     bench.Add("--gen-tokens", &sweep.gen_tokens, "Tokens to decode at each depth");
     bench.Add("--repeat", &sweep.repeat, "Report the median of this many runs", 1, kMaxRepeat);
+    bench.Add("--file", &arguments_.text_file, "A text to prefill (default: seeded ids)")
+        .ValueName("FILE")
+        .Excludes(AddTokenFile(bench));
+    bench.AddSize("--bandwidth", &arguments_.bandwidth,
+                  "The device's bytes per second, such as 3.35T (default: measured)");
+    bench.Add("--svg", &arguments_.svg, "Draw the sweep in this file too").ValueName("X.svg");
+    bench.AddForce(&arguments_.force);
     bench.AddJson(&arguments_.json);
   }
 

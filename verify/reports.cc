@@ -1,6 +1,7 @@
 #include "verify/reports.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -103,13 +104,14 @@ std::string ChecksJson(std::span<const CheckResult> results, const Session& sess
 }
 
 std::string BenchCsvLine(const BenchRow& row) {
-  return absl::StrFormat("%d,%d,%.2f,%d,%.2f,%.2f,%.6f,%d\n", row.ctx_tokens, row.prefill_tokens,
-                         row.prefill_tps, row.gen_tokens, row.gen_tps, row.gen_tps_ss,
-                         row.first_token_sec, row.kvcache_bytes);
+  return absl::StrFormat("%d,%d,%.2f,%d,%.2f,%.2f,%.6f,%d,%.4f\n", row.ctx_tokens,
+                         row.prefill_tokens, row.prefill_tps, row.gen_tokens, row.gen_tps,
+                         row.gen_tps_ss, row.first_token_sec, row.kvcache_bytes,
+                         row.bandwidth_share);
 }
 
-std::string BenchJson(std::span<const BenchRow> rows, const Session& session) {
-  Json report;
+std::string BenchJson(std::span<const BenchRow> rows, double bandwidth, const Session& session) {
+  Json report = {{"bandwidth", std::llround(bandwidth)}};
   for (const BenchRow& row : rows) {
     report["rows"].push_back({{"ctx_tokens", row.ctx_tokens},
                               {"prefill_tokens", row.prefill_tokens},
@@ -119,6 +121,8 @@ std::string BenchJson(std::span<const BenchRow> rows, const Session& session) {
                               {"gen_tps_ss", row.gen_tps_ss},
                               {"first_token_sec", row.first_token_sec},
                               {"kvcache_bytes", row.kvcache_bytes},
+                              {"bandwidth_share", row.bandwidth_share},
+                              {"gen_read_bytes_per_token", row.gen_read_bytes},
                               {"prefill_bus_bytes_per_token", row.prefill_bus_bytes},
                               {"gen_bus_bytes_per_token", row.gen_bus_bytes}});
   }

@@ -22,9 +22,9 @@ std::string ChecksJson(std::span<const CheckResult> results, const Session& sess
 
 inline constexpr absl::string_view kBenchCsvHeader =
     "ctx_tokens,prefill_tokens,prefill_tps,gen_tokens,gen_tps,gen_tps_ss,first_token_sec,"
-    "kvcache_bytes\n";
+    "kvcache_bytes,bandwidth_share\n";
 std::string BenchCsvLine(const BenchRow& row);
-std::string BenchJson(std::span<const BenchRow> rows, const Session& session);
+std::string BenchJson(std::span<const BenchRow> rows, double bandwidth, const Session& session);
 
 std::string TokensJson(const Tokens& tokens);
 std::string ReplyJson(const Tokens& prompt, const Reply& reply, const Tokenizer* tokenizer,

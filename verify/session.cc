@@ -53,6 +53,16 @@ std::vector<OwnerReport> Session::owners() const {
 
 bool Session::is_split() const { return !owners().empty() && !model_->experts()->is_whole(); }
 
+Session::RouteCounts Session::routes() const {
+  RouteCounts counts;
+  if (!is_split()) return counts;
+  for (const Holding& holding : model_->experts()->holdings()) {
+    if (model_->experts()->IsMain(holding.owner)) counts.own += holding.routes;
+    counts.all += holding.routes;
+  }
+  return counts;
+}
+
 size_t Session::moved_bytes() const {
   size_t bytes = backend_->moved_bytes();
   for (const ExpertOwner& owner : owners_) {

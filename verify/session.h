@@ -43,6 +43,7 @@ class Session {
 
   const GgufReader& file() const { return *file_; }
   const Device& device() const { return device_; }
+  Backend& backend() { return *backend_; }
   ThreadPool& pool() { return pool_; }
   const SessionOptions& options() const { return options_; }
 
@@ -58,6 +59,13 @@ class Session {
   // Empty if the model has no experts, or before the first context.
   std::vector<OwnerReport> owners() const;
   bool is_split() const;
+
+  // Those of a split model so far: run by the device itself, and by any owner.
+  struct RouteCounts {
+    int64_t own = 0;
+    int64_t all = 0;
+  };
+  RouteCounts routes() const;
 
   // Between the host and the device or other GPUs, so far.
   size_t moved_bytes() const;

@@ -1,7 +1,8 @@
-// Stands in for gpus.cc in a build without CUDA.
+// Stands in for gpus.cc and read_probe.cu in a build without CUDA.
 
 #include "base/status.h"
 #include "kernels/cuda/gpus.h"
+#include "kernels/cuda/read_probe.h"
 
 namespace assay::cuda {
 
@@ -9,6 +10,10 @@ bool HasGpu() { return false; }
 
 absl::StatusOr<std::string> SelectGpu(int /*index*/) {
   return Unavailable("this build has no CUDA code: install the CUDA Toolkit and build again");
+}
+
+const char* ReadThrough(const std::byte* /*memory*/, size_t /*bytes*/, int /*passes*/) {
+  return "this build has no CUDA code";
 }
 
 }  // namespace assay::cuda

@@ -41,7 +41,8 @@ class Experts : public testing::Test {
   }
 
   Json Bench(Arguments options, const std::string& device = "cpu") const {
-    options.insert(options.end(), {"--ctx-start", "40", "--gen-tokens", "4", "--json"});
+    options.insert(options.end(),
+                   {"--ctx-start", "40", "--gen-tokens", "4", "--bandwidth", "1G", "--json"});
     return Json::parse(Run("bench", options, 0, device).out);
   }
 
@@ -82,6 +83,8 @@ TEST_F(Experts, RunOnOwnersWith_cuda) {
         Run("run", {golden_, "--expert-owner", "cuda", "--expert-owner", other}, 0, "cuda").err,
         HasSubstr(" of the routes"));
   }
+  const Json measured = Json::parse(Run("bench", {"--depths", "4", "--json"}, 0, "cuda").out);
+  EXPECT_GT(measured.at("bandwidth"), 0);
   const Json whole = Bench({}, "cuda");
   EXPECT_EQ(whole.at("expert_owners").size(), 1);
   EXPECT_EQ(whole.at("rows")[0].at("gen_bus_bytes_per_token"), 20);
@@ -124,7 +127,8 @@ TEST_F(Experts, AGoldenRecordsTheSimulationAndRunAppliesIt) {
   Run("run", {golden_}, 1);
 
   Make("qwen3moe");
-  EXPECT_THAT(Run("bench", {"--simulate-fp8-fp4"}, 2).err, HasSubstr("this model is qwen3moe"));
+  EXPECT_THAT(Run("bench", {"--simulate-fp8-fp4", "--bandwidth", "1G"}, 2).err,
+              HasSubstr("this model is qwen3moe"));
 }
 
 TEST_F(Experts, AGoldenRecordsTheReadingOfType107AndRunAppliesIt) {
@@ -158,6 +162,16 @@ TEST_F(Experts, TheBuiltInSuiteGoesPastTheIndexerAndTheRings) {
   EXPECT_EQ(longest_prompt("gemma4", 512, 1 << 17), 512 + 2048 + 384);
   EXPECT_EQ(longest_prompt("gemma4", 512, 2304), 2304 - 15);
   EXPECT_EQ(longest_prompt("qwen3moe", 0, 1 << 15), 2022);
+}
+
+TEST_F(Experts, BenchCountsOnlyTheExpertsThatTheDeviceRuns) {
+  Make("qwen3moe");
+  const auto bytes = [&](const Arguments& options) -> int64_t {
+    return Bench(options).at("rows")[0].at("gen_read_bytes_per_token");
+  };
+  const int64_t half = bytes({"--expert-owner", "cpu=0-3", "--expert-owner", "scalar=4-7"});
+  EXPECT_LT(bytes({"--expert-owner", "scalar"}), half);
+  EXPECT_LT(half, bytes({}));
 }
 
 TEST_F(Experts, BenchReportsTheBytesThatCrossTheBus) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/json.h"
 #include "tests/support/files.h"
 #include "tests/support/run_tool.h"
 #include "tests/support/status_matchers.h"
@@ -105,13 +106,33 @@ TEST_F(Verify, BenchSweepsUpToTheLastDepth) {
   const std::string csv = Run("bench", {"--ctx-start", "4", "--ctx-max", "100", "--step-incr", "64",
                                         "--gen-tokens", "8", "--repeat", "2"});
   const std::vector<std::string> lines = absl::StrSplit(csv, '\n', absl::SkipEmpty());
-  const std::string rest = ",[1-9][0-9.]*,8(,[1-9][0-9.]*){2},[0-9.]+,[1-9][0-9]*";
+  const std::string rest = ",[1-9][0-9.]*,8(,[1-9][0-9.]*){2},[0-9.]+,[1-9][0-9]*,[0-9.]+";
   EXPECT_THAT(lines, ElementsAre("ctx_tokens,prefill_tokens,prefill_tps,gen_tokens,gen_tps,"
-                                 "gen_tps_ss,first_token_sec,kvcache_bytes",
+                                 "gen_tps_ss,first_token_sec,kvcache_bytes,bandwidth_share",
                                  MatchesRegex("4,4" + rest), MatchesRegex("68,64" + rest),
                                  MatchesRegex("100,32" + rest)));
-  EXPECT_THAT(Run("bench", {"--json"}), HasSubstr("\"ctx_tokens\": 2,"));
-  EXPECT_THAT(Run("bench", {"--ctx-max", "100"}, 2), HasSubstr("context of 130"));
+}
+
+TEST_F(Verify, BenchTakesATextAndDepthsAndDrawsThem) {
+  const std::string svg = dir_.Path("sweep.svg");
+  const auto bench = [&](const std::string& depths, int exit_code) {
+    return Run("bench",
+               {"--depths", depths, "--gen-tokens", "2", "--bandwidth", "2G", "--json", "--svg",
+                svg, "--file", dir_.Write("text", std::string(20, 'a'))},
+               exit_code);
+  };
+  EXPECT_THAT(bench("22", 2), HasSubstr("the text has 21 tokens"));
+  EXPECT_FALSE(Exists(svg));
+  const Json rows = Json::parse(bench("20,4,21", 0)).at("rows");
+  std::vector<int> added;
+  for (const Json& row : rows) {
+    added.push_back(row.at("prefill_tokens"));
+    EXPECT_DOUBLE_EQ(row.at("bandwidth_share"), row.at("gen_read_bytes_per_token").get<double>() *
+                                                    row.at("gen_tps").get<double>() / 2e9);
+  }
+  EXPECT_THAT(added, ElementsAre(20, 4, 17));
+  EXPECT_THAT(Contents(svg), HasSubstr(">model.gguf<"));
+  EXPECT_THAT(bench("4", 2), HasSubstr("--force"));
 }
 
 TEST_F(Verify, BadInputWritesNothing) {
