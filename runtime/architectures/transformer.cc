@@ -177,10 +177,11 @@ class Pass final : public ForwardPass {
     const ProjectionInput input = {residual, count, model_.width, layer.feed_forward_norm,
                                    InAttention(batch, index)};
     const Fault fault = InFeedForward(batch, index);
-    if (layer.experts) backend_.Project(input, {{mixer_.Router(*layer.experts)}});
+    if (!layer.experts)
+      return layer.dense.Run(backend_, input, fault, hidden_[0], Combine::kAdd, residual);
+    backend_.Project(input, {{mixer_.Router(*layer.experts)}});
     mixer_.Route(*layer.experts, count, batch.tokens + first, fault);
-    return mixer_.AddTo(residual, *layer.experts, input, fault);
-    layer.dense.Run(backend_, input, fault, hidden_[0], Combine::kAdd, residual);
+    mixer_.AddTo(residual, *layer.experts, input, fault);
   }
 
   const Weights& model_;
