@@ -2,6 +2,6 @@ assay_library(verify
   SOURCES bench.cc built_in_suite.cc chart.cc check.cc generate.cc golden.cc hash.cc identity.cc
           owners.cc record.cc reports.cc session.cc suite.cc sweep.cc tokens.cc trace.cc traffic.cc
   DEPS assay_runtime assay_tokenizer
-  PRIVATE_DEPS assay_json assay_scalar assay_toml PkgConfig::xxhash)
+  PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::xxhash)
 
 assay_program(gguf-verify SOURCES commands.cc main.cc DEPS assay_cli assay_verify)

@@ -135,7 +135,10 @@ absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Gol
     return InvalidInput("the golden was recorded with arithmetic %d, and this build runs only %d",
                         golden.arithmetic, kArithmeticVersion);
   }
-  ASSAY_ASSIGN_OR_RETURN(const ModelIdentity found, IdentifyModel(session.file(), session.pool()));
+  // The weights load while the tensors are hashed. If they fail, another model is the first
+  // suspect.
+  const auto context = session.NewContext(golden.longest_case());
+  ASSAY_ASSIGN_OR_RETURN(const ModelIdentity found, session.identity());
   std::vector<CheckResult> results = {
       {kModel, "model",
        absl::StrFormat("%d tensors, %d keys", found.tensors.size(), found.metadata.size()),
@@ -145,10 +148,10 @@ absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Gol
   if (HoldsText(golden)) {
     results.push_back({kTokenizer, "tokenizer", "", CheckTokenizer(session, golden)});
   }
-  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(golden.longest_case()));
+  ASSAY_RETURN_IF_ERROR(context.status());
   ProgressBar progress("checking", golden.total_positions());
   for (const GoldenCase& recorded : golden.cases) {
-    ASSAY_ASSIGN_OR_RETURN(results.emplace_back(), CheckCase(*context, session.pool(), recorded));
+    ASSAY_ASSIGN_OR_RETURN(results.emplace_back(), CheckCase(**context, session.pool(), recorded));
     progress.Advance(recorded.positions());
   }
   return results;

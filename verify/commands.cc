@@ -24,6 +24,11 @@ absl::StatusOr<std::unique_ptr<Session>> StartSession(SessionOptions options) {
   return session;
 }
 
+absl::StatusOr<std::unique_ptr<Session>> StartForGolden(SessionOptions options) {
+  options.prepare_golden = true;
+  return StartSession(std::move(options));
+}
+
 void NoteShares(const Session& session) {
   if (!session.is_split()) return;
   for (const OwnerReport& owner : session.owners()) PrintNote(DescribeShare(owner));
@@ -97,7 +102,7 @@ ChartLabels LabelsFor(const Arguments& arguments, Session& session, double bandw
 }  // namespace
 
 absl::Status RecordCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartForGolden(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.golden, arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Suite suite, ChooseSuite(arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, RecordGolden(*session, suite));
@@ -113,9 +118,10 @@ absl::Status RecordCommand(const Arguments& arguments) {
 
 absl::Status RunCommand(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, ReadGolden(arguments.golden));
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(AsRecorded(arguments.session, golden)));
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartForGolden(AsRecorded(arguments.session, golden)));
   ASSAY_ASSIGN_OR_RETURN(const std::vector<CheckResult> results, CheckGolden(*session, golden));
-  PrintResult(arguments.json ? ChecksJson(results, *session) : ChecksText(results));
+  // Giving back a GPU's memory takes a while, and the verdict need not wait for that.
+  PrintNow(arguments.json ? ChecksJson(results, *session) : ChecksText(results));
   NoteShares(*session);
   const std::string verdict = FailureVerdict(results);
   return verdict.empty() ? absl::OkStatus() : CheckFailed("FAIL: " + verdict);

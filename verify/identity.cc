@@ -52,7 +52,8 @@ void Compare(absl::string_view kind, const std::map<std::string, std::string>& r
 
 }  // namespace
 
-absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool) {
+absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool,
+                                            const std::stop_token& stop) {
   constexpr absl::string_view kArchitectureKey = "general.architecture";
   ModelIdentity identity;
   // Names are escaped because JSON cannot hold bytes that are not UTF-8.
@@ -76,8 +77,9 @@ absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& 
                    [&](size_t a, size_t b) { return bytes[a].size() > bytes[b].size(); });
   std::vector<std::string> hashes(tensors.size());
   pool.ParallelFor(std::ssize(order), [&](int64_t turn, int /*worker*/) {
-    hashes[order[turn]] = HexHash(bytes[order[turn]]);
+    if (!stop.stop_requested()) hashes[order[turn]] = HexHash(bytes[order[turn]]);
   });
+  if (stop.stop_requested()) return absl::CancelledError("hashing was stopped");
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorInfo& tensor = tensors[i];
     identity.tensors[EscapeForTerminal(tensor.name)] =

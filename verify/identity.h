@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,9 @@ struct ModelIdentity {
   bool operator==(const ModelIdentity& other) const = default;
 };
 
-absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool);
+// After a stop, it finishes only the tensors that it has begun, and fails.
+absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool,
+                                            const std::stop_token& stop = {});
 
 // A sentence for each key or tensor that differs.
 std::vector<std::string> DescribeDifferences(const ModelIdentity& recorded,

@@ -35,6 +35,12 @@ class CommandLine {
     Command command = AddCommand(name, action, help);
     command.AddDevice(&arguments_.session.device);
     command.AddThreads(&arguments_.session.threads);
+    command
+        .Add("--simd", &arguments_.session.simd,
+             "The CPU's instruction set, such as AVX2 (default: the best)")
+        .ValueName("NAME");
+    command.AddFlag("--plain", &arguments_.session.plain,
+                    "Run AVX2 without AVX-VNNI, or NEON without DotProd");
     command.Add("--batch", &arguments_.session.batch,
                 "Tokens in one pass; the results are the same", 1, Context::kMaxBatch);
     command

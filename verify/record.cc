@@ -79,7 +79,6 @@ absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite) {
     ASSAY_RETURN_IF_ERROR(WithContext(planned.status(), wanted.name));
     golden.cases.push_back(*std::move(planned));
   }
-  ASSAY_ASSIGN_OR_RETURN(golden.model, IdentifyModel(session.file(), session.pool()));
   const Tokenizer* tokenizer = session.tokenizer().value_or(nullptr);
   if (tokenizer != nullptr) {
     ASSAY_ASSIGN_OR_RETURN(Tokens tokens, tokenizer->Encode(BuiltInText()));
@@ -94,6 +93,7 @@ absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite) {
     if (tokenizer != nullptr) recorded.reply_text = ReplyText(*tokenizer, recorded.reply);
     progress.Advance(recorded.positions());
   }
+  ASSAY_ASSIGN_OR_RETURN(golden.model, session.identity());
   return golden;
 }
 

@@ -4,17 +4,34 @@
 
 #include "base/status.h"
 #include "kernels/open_backend.h"
+#include "kernels/simd/targets.h"
 #include "runtime/placement.h"
 
 namespace assay {
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(const SessionOptions& options) {
+  ASSAY_RETURN_IF_ERROR(ChooseSimdTarget(options.simd));
   std::unique_ptr<Session> session(new Session(options));
   ASSAY_ASSIGN_OR_RETURN(session->file_, GgufReader::Open(options.model, options.read));
+  session->PlanHostWork();
   ASSAY_ASSIGN_OR_RETURN(session->device_, OpenDevice(options.device));
-  ASSAY_ASSIGN_OR_RETURN(session->backend_, OpenBackend(session->device_, session->pool_));
+  ASSAY_ASSIGN_OR_RETURN(session->backend_, session->NewBackend(session->device_));
   ASSAY_RETURN_IF_ERROR(session->OpenOwners());
   return session;
+}
+
+void Session::PlanHostWork() {
+  const auto when = options_.prepare_golden ? std::launch::async : std::launch::deferred;
+  identity_ = std::async(when, [this] {
+    // The session's own pool may be loading weights.
+    ThreadPool pool(options_.threads);
+    return IdentifyModel(*file_, pool, abandon_.get_token());
+  });
+  tokenizer_ = std::async(when, [this] { return LoadTokenizer(file_->metadata()); });
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> Session::NewBackend(const Device& device) {
+  return OpenBackend(device, pool_, options_.plain ? cpu::Dots::kPlain : cpu::Dots::kBest);
 }
 
 absl::Status Session::OpenOwners() {
@@ -28,7 +45,7 @@ absl::Status Session::OpenOwners() {
   if (main != owners_.end()) main->backend = backend_.get();
   for (ExpertOwner& owner : owners_) {
     if (owner.backend != nullptr) continue;
-    ASSAY_ASSIGN_OR_RETURN(other_backends_.emplace_back(), OpenBackend(owner.device, pool_));
+    ASSAY_ASSIGN_OR_RETURN(other_backends_.emplace_back(), NewBackend(owner.device));
     owner.backend = other_backends_.back().get();
   }
   return absl::OkStatus();
@@ -80,10 +97,10 @@ absl::StatusOr<const Model*> Session::model() {
   return model_.get();
 }
 
-absl::StatusOr<const Tokenizer*> Session::tokenizer() {
-  if (!tokenizer_) tokenizer_ = LoadTokenizer(file_->metadata());
-  ASSAY_RETURN_IF_ERROR(tokenizer_->status());
-  return &**tokenizer_;
+absl::StatusOr<const Tokenizer*> Session::tokenizer() const {
+  const absl::StatusOr<Tokenizer>& loaded = tokenizer_.get();
+  ASSAY_RETURN_IF_ERROR(loaded.status());
+  return &*loaded;
 }
 
 absl::StatusOr<std::unique_ptr<Context>> Session::NewContext(int64_t capacity, int rewind) {

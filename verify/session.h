@@ -2,8 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
-#include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "kernels/device.h"
 #include "runtime/context.h"
 #include "runtime/tokenizer/tokenizer.h"
+#include "verify/identity.h"
 #include "verify/owners.h"
 
 namespace assay {
@@ -22,6 +24,11 @@ struct SessionOptions {
   std::string device = "auto";
   int threads = 0;
   int batch = Context::kDefaultBatch;
+  std::string simd;    // See ChooseSimdTarget().
+  bool plain = false;  // Leaves AVX-VNNI and DotProd unused.
+
+  // Starts on identity() and tokenizer() at once, while the device starts and the weights load.
+  bool prepare_golden = false;
 
   // See ParseOwners(). Without owners, the CPU takes the experts that do not fit a GPU.
   std::vector<std::string> expert_owners;
@@ -40,6 +47,7 @@ struct SessionOptions {
 class Session {
  public:
   static absl::StatusOr<std::unique_ptr<Session>> Open(const SessionOptions& options);
+  ~Session() { abandon_.request_stop(); }
 
   const GgufReader& file() const { return *file_; }
   const Device& device() const { return device_; }
@@ -50,7 +58,9 @@ class Session {
   absl::StatusOr<const Model*> model();
 
   // An error if the model has none, or one that we cannot load.
-  absl::StatusOr<const Tokenizer*> tokenizer();
+  absl::StatusOr<const Tokenizer*> tokenizer() const;
+
+  absl::StatusOr<ModelIdentity> identity() const { return identity_.get(); }
 
   // The session must outlive it.
   absl::StatusOr<std::unique_ptr<Context>> NewContext(int64_t capacity,
@@ -73,6 +83,8 @@ class Session {
  private:
   explicit Session(const SessionOptions& options) : options_(options), pool_(options.threads) {}
 
+  void PlanHostWork();
+  absl::StatusOr<std::unique_ptr<Backend>> NewBackend(const Device& device);
   absl::Status OpenOwners();
   absl::Status Place(const ContextLimits& limits);
 
@@ -84,7 +96,10 @@ class Session {
   std::vector<std::unique_ptr<Backend>> other_backends_;
   std::vector<ExpertOwner> owners_;
   std::unique_ptr<Model> model_;
-  std::optional<absl::StatusOr<Tokenizer>> tokenizer_;
+  // Last, because their threads must end before the rest goes.
+  std::stop_source abandon_;
+  std::shared_future<absl::StatusOr<ModelIdentity>> identity_;
+  std::shared_future<absl::StatusOr<Tokenizer>> tokenizer_;
 };
 
 // Tokenizer::Load, with advice for a model that has none.

@@ -1,4 +1,4 @@
-assay_library(simd SOURCES targets.cc DEPS PkgConfig::hwy)
+assay_library(simd SOURCES targets.cc DEPS assay_base PkgConfig::hwy)
 # The x86 targets before AVX2 have no fused multiply-add, and SVE has no fixed width.
 target_compile_definitions(assay_simd PUBLIC
   HWY_WANT_AVX3_DL

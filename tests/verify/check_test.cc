@@ -106,6 +106,11 @@ TEST_F(Check, OnlyMetadataThatAffectsResultsCounts) {
             "model: key llama.rope.freq_base is not in the golden\n");
 }
 
+TEST_F(Check, AnotherModelIsNamedAsThatEvenIfItCannotLoad) {
+  EXPECT_THAT(ProblemsAfterSetting("llama.block_count", uint32_t{2}),
+              HasSubstr("model: key llama.block_count differs"));
+}
+
 TEST_F(Check, ATokenizerDifferenceIsReportedAsThat) {
   EXPECT_EQ(ProblemsAfterSetting("tokenizer.ggml.add_bos_token", false),
             "tokenizer: the sample text is tokenized differently at token 0: recorded 1, found 87\n"

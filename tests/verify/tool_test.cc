@@ -1,5 +1,6 @@
 #include <xxhash.h>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -146,6 +147,18 @@ TEST_F(Verify, BadInputWritesNothing) {
   EXPECT_THAT(Run("record", {model_, "--force"}, 2), HasSubstr("is an input"));
   EXPECT_THAT(Run("run", {model_}, 2), HasSubstr("not a golden"));
   EXPECT_THAT(dir_.List(), ElementsAre("ids.txt", "model.gguf"));
+}
+
+TEST_F(Verify, EveryInstructionSetThatIsOfferedPasses) {
+  Run("record", {golden_, "--device", "scalar"});
+  const std::vector<std::string> offer =
+      absl::StrSplit(Run("run", {golden_, "--simd", "MMX"}, 3), " only ");
+  ASSERT_EQ(offer.size(), 2);
+  for (const auto name : absl::StrSplit(offer[1], absl::ByAnyChar(", \n"), absl::SkipEmpty())) {
+    EXPECT_THAT(Run("run", {golden_, "--device", "cpu", "--simd", absl::AsciiStrToLower(name),
+                            "--plain", "--json"}),
+                HasSubstr(absl::StrCat("cpu (", name, ")")));
+  }
 }
 
 TEST_F(Verify, AMissingGpuIsNeverReplacedByTheCpu) {
