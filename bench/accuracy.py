@@ -7,26 +7,19 @@ llama.cpp's on any file. Needs the packages of tests/oracles/requirements.txt, a
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
+from harness import absolute, new_parser, run
 from transformers import AutoModelForCausalLM
 
 import gguf
 
 LIMIT = 1.1
 PASSAGE_CHARACTERS = 2000
-
-
-def run(*command: str | Path) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if result.returncode != 0:
-        sys.exit(f"{command[0]} failed:\n{result.stderr[-2000:]}")
-    return result.stdout
 
 
 def trimmed(programs: Path, model: Path, text: str) -> str:
@@ -75,11 +68,10 @@ def measure(args: argparse.Namespace, model: Path, passages: list[str]) -> tuple
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = new_parser(__doc__)
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.gguf")
     parser.add_argument("--text", type=Path, required=True)
-    parser.add_argument("--peer", type=Path, required=True, help="the folder of llama-results")
-    parser.add_argument("--programs", type=Path, default=Path("build/bin"))
+    parser.add_argument("--peer", type=absolute, required=True, help="the folder of llama-results")
     parser.add_argument("--passages", type=int, default=4, help="of 2,000 characters each")
     args = parser.parse_args()
     text = args.text.read_text(encoding="utf-8-sig")

@@ -3,11 +3,11 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <iostream>
 #include <map>
 #include <vector>
 
 #include "base/status.h"
+#include "bench/main.h"
 #include "convert/open_model.h"
 
 namespace assay {
@@ -39,8 +39,11 @@ void TimeTensors(benchmark::State& state, const ModelSource& source,
   state.SetItemsProcessed(weights);
 }
 
-absl::Status TimeCheckpoint(const std::string& name) {
-  ASSAY_ASSIGN_OR_RETURN(const auto source, OpenCheckpoint(name));
+}  // namespace
+
+absl::Status RunBenchmarks(std::span<const std::string> arguments) {
+  if (arguments.size() != 1) return InvalidInput("usage: checkpoint_bench CHECKPOINT");
+  ASSAY_ASSIGN_OR_RETURN(const auto source, OpenCheckpoint(arguments[0]));
   std::map<std::string, std::vector<size_t>> groups;
   for (size_t index = 0; index < source->tensors().size(); ++index) {
     const TensorInfo& tensor = source->tensors()[index];
@@ -55,13 +58,4 @@ absl::Status TimeCheckpoint(const std::string& name) {
   return absl::OkStatus();
 }
 
-}  // namespace
 }  // namespace assay
-
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  const absl::Status status = argc == 2 ? assay::TimeCheckpoint(argv[1])
-                                        : assay::InvalidInput("usage: checkpoint_bench CHECKPOINT");
-  if (!status.ok()) std::cerr << status.message() << '\n';
-  return status.ok() ? 0 : 2;
-}

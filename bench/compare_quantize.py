@@ -4,51 +4,34 @@
     bench/compare_quantize.py model-bf16.gguf --peer /path/to/llama.cpp/build/bin
 
 --errors decodes both results with PyPI's gguf. --text scores both with the peer's llama-perplexity.
+Without --peer it times gguf-quantize alone.
 """
 
 import argparse
-import os
 import re
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-Command = list[str | Path]
+from harness import CORES, Command, absolute, in_turns, measure, new_parser
+
+FIELDS = ("wall_seconds", "cpu_seconds", "peak_mib")
 
 
-@dataclass
-class Usage:
-    wall_seconds: float
-    cpu_seconds: float
-    peak_mib: float
-
-
-def measure(command: Command, output: Path) -> Usage:
+def usage(command: Command, output: Path) -> list[float]:
     output.unlink(missing_ok=True)
-    with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            log.seek(0)
-            sys.exit(f"{command[0]} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-    return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    result = measure(command)
+    return [getattr(result, field) for field in FIELDS]
 
 
 def compare_speed(commands: list[Command], outputs: list[Path], runs: int) -> None:
-    """The programs take turns, so that both meet the same load."""
-    rounds = [list(map(measure, commands, outputs)) for _ in range(runs)]
-    for field in ("wall_seconds", "cpu_seconds", "peak_mib"):
-        ours, peer = (statistics.median(getattr(r[i], field) for r in rounds) for i in (0, 1))
-        print(f"  {field:<16} ours {ours:9.3f}  peer {peer:9.3f}  peer/ours {peer / ours:6.1f}")
+    trials = [partial(usage, *pair) for pair in zip(commands, outputs, strict=True)]
+    for field, ours, *peers in zip(FIELDS, *in_turns(trials, runs), strict=True):
+        beside = "".join(f"  peer {peer:9.3f}  peer/ours {peer / ours:6.1f}" for peer in peers)
+        print(f"  {field:<16} ours {ours:9.3f}{beside}")
 
 
 def compare_errors(model: Path, outputs: list[Path]) -> None:
@@ -80,8 +63,8 @@ def print_pair(label: str, ours: float, peer: float) -> None:
 def perplexity(args: argparse.Namespace, model: Path, base: Path, *flags: str | Path) -> str:
     command = [args.peer / "llama-perplexity", "-m", model, "--kl-divergence-base", base, *flags]
     command += ["-c", str(args.context), "-b", str(args.context), "-t", str(args.threads)]
-    result = subprocess.run(command, check=True, capture_output=True, errors="replace")
-    return result.stdout + result.stderr
+    result = measure(command)
+    return result.out + result.err
 
 
 def divergence(args: argparse.Namespace, model: Path, base: Path) -> float:
@@ -92,14 +75,12 @@ def divergence(args: argparse.Namespace, model: Path, base: Path) -> float:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = new_parser(__doc__)
     parser.add_argument("model", type=Path, help="a GGUF file of F32, F16 or BF16 weights")
-    parser.add_argument("--peer", type=Path, required=True, help="the folder of llama-quantize")
-    parser.add_argument("--ours", type=Path, default=Path(__file__).parent.parent / "build/bin")
+    parser.add_argument("--peer", type=absolute, help="the folder of llama-quantize")
+    parser.add_argument("--imatrix", type=Path, help="an importance matrix for both")
     parser.add_argument("--presets", nargs="+", default=["Q4_K_M", "Q2_K"])
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("--runs", type=int, default=3, help="the median is reported")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--effort", default="fast")
@@ -109,23 +90,25 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--context", type=int, default=512)
     parser.add_argument("--chunks", type=int, default=16)
     args = parser.parse_args()
-    args.ours, args.peer = args.ours.resolve(), args.peer.resolve()
+    if (args.errors or args.text) and not args.peer:
+        parser.error("--errors and --text need --peer")
     return args
 
 
 def main() -> None:
     args = parse_arguments()
-    ours = [args.ours / "gguf-quantize", "--device", args.device, "--effort", args.effort]
-    programs = [ours, [args.peer / "llama-quantize"]]
+    ours = [args.programs / "gguf-quantize", "--device", args.device, "--effort", args.effort]
+    programs = [ours, [args.peer / "llama-quantize"]] if args.peer else [ours]
+    imatrix = ["--imatrix", args.imatrix] if args.imatrix else []
     with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
-        outputs = [Path(folder, "ours.gguf"), Path(folder, "peer.gguf")]
+        outputs = [Path(folder, "ours.gguf"), Path(folder, "peer.gguf")][: len(programs)]
         base = Path(folder, "logits")
         if args.text:
             perplexity(args, args.model, base, "-f", args.text, "--chunks", str(args.chunks))
         for preset in args.presets:
             print(f"{args.model.name} to {preset}, {args.threads} threads")
-            commands = [
-                [*program, args.model, output, preset, str(args.threads)]
+            commands: list[Command] = [
+                [*program, *imatrix, args.model, output, preset, str(args.threads)]
                 for program, output in zip(programs, outputs, strict=True)
             ]
             compare_speed(commands, outputs, args.runs)

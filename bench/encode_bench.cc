@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "bench/main.h"
 #include "hwy/highway.h"
 #include "kernels/encode/mix_fit.h"
 #include "tests/kernels/encode/encode_support.h"
@@ -90,12 +91,12 @@ void RegisterAll() {
 }
 
 }  // namespace
-}  // namespace assay
 
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  assay::RegisterAll();
+absl::Status RunBenchmarks(std::span<const std::string> arguments) {
+  if (!arguments.empty()) return InvalidInput("encode_bench takes only options");
+  RegisterAll();
   benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
+  return absl::OkStatus();
 }
+
+}  // namespace assay

@@ -1,24 +1,22 @@
 // Times opening and closing GGUF files, with every key and tensor parsed: open_bench MODEL.gguf...
 #include <benchmark/benchmark.h>
 
-#include <iostream>
-
+#include "base/status.h"
+#include "bench/main.h"
 #include "gguf/reader.h"
 
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  if (argc < 2) {
-    std::cerr << "usage: open_bench MODEL.gguf...\n";
-    return 2;
-  }
-  for (const std::string path : std::span(argv + 1, argc - 1)) {
-    if (const auto model = assay::GgufReader::Open(path); !model.ok()) {
-      std::cerr << model.status().message() << '\n';
-      return 2;
-    }
+namespace assay {
+
+absl::Status RunBenchmarks(std::span<const std::string> arguments) {
+  if (arguments.empty()) return InvalidInput("usage: open_bench MODEL.gguf...");
+  for (const std::string& path : arguments) {
+    ASSAY_RETURN_IF_ERROR(GgufReader::Open(path).status());
     benchmark::RegisterBenchmark(path.c_str(), [path](benchmark::State& state) {
-      while (state.KeepRunning()) benchmark::DoNotOptimize(assay::GgufReader::Open(path).ok());
+      while (state.KeepRunning()) benchmark::DoNotOptimize(GgufReader::Open(path).ok());
     })->Unit(benchmark::kMicrosecond);
   }
   benchmark::RunSpecifiedBenchmarks();
+  return absl::OkStatus();
 }
+
+}  // namespace assay

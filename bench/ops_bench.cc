@@ -4,22 +4,22 @@
 //             [--benchmark_...]
 //
 // `flops` counts a multiplication and an addition as two, and `bytes` the weights or cache read.
+// ops_table.py turns the products into shares of their ceilings.
 
 #include <benchmark/benchmark.h>
 
-#include <iostream>
 #include <string>
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
-#include "hwy/highway.h"
+#include "bench/main.h"
 #include "kernels/arithmetic/latent.h"
 #include "kernels/arithmetic/mix.h"
+#include "kernels/bandwidth.h"
 #include "kernels/blocks/block_types.h"
-#include "kernels/cpu/cpu_backend.h"
 #include "kernels/open_backend.h"
+#include "kernels/simd/targets.h"
 #include "runtime/arena.h"
 #include "tests/support/random_weights.h"
 
@@ -232,37 +232,21 @@ void RegisterAll(Backend* backend) {
   }
 }
 
-absl::Status ChooseSimd(const std::string& name) {
-  if (name.empty()) return absl::OkStatus();
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    if (name != hwy::TargetName(target)) continue;
-    hwy::SetSupportedTargetsForTest(target);
-    return absl::OkStatus();
-  }
-  return InvalidInput("this machine has no instruction set named %s", name);
-}
+}  // namespace
 
-absl::Status Run() {
-  ASSAY_RETURN_IF_ERROR(ChooseSimd(absl::GetFlag(FLAGS_simd)));
+absl::Status RunBenchmarks(std::span<const std::string> arguments) {
+  if (!arguments.empty()) return InvalidInput("ops_bench takes only options");
+  ASSAY_RETURN_IF_ERROR(ChooseSimdTarget(absl::GetFlag(FLAGS_simd)));
   ASSAY_ASSIGN_OR_RETURN(const Device device, OpenDevice(absl::GetFlag(FLAGS_device)));
   ThreadPool pool(absl::GetFlag(FLAGS_threads));
-  ASSAY_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, OpenBackend(device, pool));
-  if (absl::GetFlag(FLAGS_plain) && device.kind == Device::Kind::kCpu) {
-    backend = cpu::NewBackend(pool, cpu::Dots::kPlain);
-  }
+  const cpu::Dots dots = absl::GetFlag(FLAGS_plain) ? cpu::Dots::kPlain : cpu::Dots::kBest;
+  ASSAY_ASSIGN_OR_RETURN(const auto backend, OpenBackend(device, pool, dots));
+  ASSAY_ASSIGN_OR_RETURN(const double bandwidth, MeasureBandwidth(device, *backend, pool));
   benchmark::AddCustomContext("device", device.name);
+  benchmark::AddCustomContext("bandwidth", absl::StrFormat("%.0f", bandwidth));
   RegisterAll(backend.get());
   benchmark::RunSpecifiedBenchmarks();
   return absl::OkStatus();
 }
 
-}  // namespace
 }  // namespace assay
-
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  absl::ParseCommandLine(argc, argv);
-  const absl::Status status = assay::Run();
-  if (!status.ok()) std::cerr << status.message() << '\n';
-  return status.ok() ? 0 : 2;
-}
