@@ -166,6 +166,10 @@ class VisibleRows {
     return left < kTileKeys ? left : kTileKeys;
   }
 
+  ASSAY_PORTABLE const RowCache& CacheOf(int tile) const {
+    return tile < recent_tiles_ ? op_.recent : op_.compressed;
+  }
+
   ASSAY_PORTABLE CachedRow At(int tile, int i) const {
     if (tile < recent_tiles_) return RowOf(op_.recent, first_recent_ + tile * kTileKeys + i);
     const int nth = (tile - recent_tiles_) * kTileKeys + i;

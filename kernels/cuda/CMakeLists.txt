@@ -19,6 +19,9 @@ assay_library(cuda
     cuda_backend.cc
     float_matmul.cu
     groups.cu
+    hopper_attention.cu
+    hopper_small_blocks.cu
+    hopper_super_blocks.cu
     lookup.cu
     matmul.cu
     matvec.cu
@@ -30,5 +33,7 @@ assay_library(cuda
     select_rows.cu
     split_attention.cu
     streams.cu
+    uploader.cc
+    weigh_rows.cu
   DEPS assay_gpus
   PRIVATE_DEPS assay_gguf)

@@ -6,7 +6,7 @@
 namespace assay::cuda {
 namespace {
 
-struct RowArguments {
+struct AppendArguments {
   AppendRowsOp op;
   bool writes, keeps;
 };
@@ -25,8 +25,9 @@ ASSAY_DEVICE float PoolChannel(const Candidates& candidates, int i) {
 
 // The grid is [token][writer], with a thread for each channel.
 __global__ void __launch_bounds__(kMaxHeadSize)
-    AppendRowsKernel(const __grid_constant__ RowArguments arguments) {
+    AppendRowsKernel(const __grid_constant__ AppendArguments arguments) {
   __shared__ alignas(16) float pooled[kMaxHeadSize];
+  FetchArguments<kMaxHeadSize / kWarpLanes>(arguments);
   const AppendRowsOp& op = arguments.op;
   const RowWriter& writer = op.writers[blockIdx.y];
   const int token = blockIdx.x, start = *op.position, position = start + token;

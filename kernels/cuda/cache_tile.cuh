@@ -3,37 +3,24 @@
 #pragma once
 
 #include "kernels/arithmetic/attention.h"
+#include "kernels/cuda/fragment.cuh"
 #include "kernels/cuda/launchers.h"
 #include "kernels/cuda/rows.cuh"
 
 namespace assay::cuda {
 
-// Keys are stored in an order that leaves each lane with the scores of runs of 16 consecutive
-// keys, which are the weights that it must then supply. No shuffle is needed between the products.
-ASSAY_DEVICE int RowOfKey(int key) { return (key & ~62) | (key & 14) << 2 | (key & 48) >> 3; }
-ASSAY_DEVICE int KeyOfRow(int row) { return (row & ~62) | (row & 56) >> 2 | (row & 6) << 3; }
+// Keys are stored in an order that leaves each lane with the scores of its word of every 16 keys,
+// which are the weights that it must then supply. No shuffle is needed between the products.
+ASSAY_DEVICE int RowOfKey(int key) { return (key & ~14) | (key & 12) >> 1 | (key & 2) << 2; }
+ASSAY_DEVICE int KeyOfRow(int row) { return (row & ~14) | (row & 6) << 1 | (row & 8) >> 2; }
 
-// Eight rows of 64 bytes: a warp reads it with one coalesced load.
-struct Fragment {
-  uint4 lanes[kWarpLanes];
-
-  ASSAY_DEVICE int8_t& At(int row, int column) {
-    return reinterpret_cast<int8_t*>(lanes)[row % 8 * 64 + column % 64];
-  }
-};
-
-// The steps of a tile's keys or values, in runs of four. Runs that a quad reads together are
-// neighbours, which avoids bank conflicts.
+// The steps of a tile's keys or values, in runs of four.
 class Steps {
  public:
-  ASSAY_DEVICE const float4& Run(int first_key) const { return runs_[RunOf(first_key)]; }
-  ASSAY_DEVICE void Set(int key, float step) {
-    reinterpret_cast<float*>(&runs_[RunOf(key)])[key % 4] = step;
-  }
+  ASSAY_DEVICE const float4& Run(int first_key) const { return runs_[first_key / 4]; }
+  ASSAY_DEVICE void Set(int key, float step) { reinterpret_cast<float*>(runs_)[key] = step; }
 
  private:
-  static ASSAY_DEVICE int RunOf(int key) { return (key & 64) / 4 + (key & 12) + (key & 48) / 16; }
-
   float4 runs_[kTileKeys / 4];
 };
 

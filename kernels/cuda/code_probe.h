@@ -7,4 +7,7 @@ namespace assay::cuda {
 // Succeeds if the driver finds code in this program for the current GPU.
 cudaError_t ProbeForCode();
 
+// Tells whether that code is the one for sm_90a.
+cudaError_t ProbeForWarpGroups(bool& has_warp_groups);
+
 }  // namespace assay::cuda

@@ -8,11 +8,12 @@
 #include "kernels/cuda/launchers.h"
 #include "kernels/cuda/projections.h"
 #include "kernels/cuda/status.h"
+#include "kernels/cuda/uploader.h"
 
 namespace assay::cuda {
 namespace {
 
-static_assert(kMaxSplitTokens * kMaxHeads <= Queue::kCounters);
+static_assert(2 * kMaxSplitTokens * kMaxHeads <= Queue::kCounters);
 
 void FreeOnGpu(std::byte* memory) { cudaFree(memory); }
 void FreePinned(std::byte* memory) { cudaFreeHost(memory); }
@@ -69,7 +70,7 @@ class CudaBackend final : public Backend {
     ASSAY_ASSIGN_OR_RETURN(Buffer storage, AllocateOnGpu(PackedBytes(matrix)));
     Pack(matrix, storage.get());
     // Kernels read weights before they wait for one another.
-    queue_.Check(cudaStreamSynchronize(queue_.stream()));
+    queue_.Fence();
     ASSAY_RETURN_IF_ERROR(status());
     LoadedMatrix loaded = {matrix, std::move(storage)};
     loaded.matrix.packed = loaded.storage.get();
@@ -119,8 +120,9 @@ class CudaBackend final : public Backend {
   }
 
   void Attend(const AttentionOp& op) override {
-    op.tokens <= kMaxSplitTokens ? LaunchSplitAttention(queue(), op)
-                                 : LaunchBatchAttention(queue(), op);
+    if (op.tokens <= kMaxSplitTokens) return LaunchSplitAttention(queue(), op);
+    const bool fast = queue_.has_warp_groups() && hopper::ServesHeads(op.shape.head_size);
+    (fast ? hopper::LaunchBatchAttention : LaunchBatchAttention)(queue(), op);
   }
 
   void Argmax(const ArgmaxOp& op) override { LaunchArgmax(queue(), op); }
@@ -158,7 +160,8 @@ class CudaBackend final : public Backend {
         slab.members = std::min(slab_members, matrix.members - member);
         const std::span rows(from, row_bytes * slab.rows * slab.members);
         std::byte* staged = queue_.Scratch(rows.size());
-        Write(staged, rows);
+        CountMove(rows.size());
+        uploader_.Send(staged, rows);
         LaunchPack(queue_, slab, staged, packed);
         packed += PackedBytes(slab);
         from += rows.size();
@@ -167,6 +170,7 @@ class CudaBackend final : public Backend {
   }
 
   Queue queue_;
+  Uploader uploader_{queue_};
   Buffer pinned_ = {nullptr, FreePinned};
   size_t pinned_bytes_ = 0;
 };

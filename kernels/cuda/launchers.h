@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "kernels/blocks/form.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/expert_ops.h"
 #include "kernels/latent_ops.h"
@@ -28,15 +29,16 @@ struct Product {
   bool paired = false;
 };
 
-constexpr int kMaxMatVecProducts = 5;
+constexpr int kMaxLaunchProducts = 7;
 
 bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product);
 
-// For a few tokens. The products have separate outputs, and are all float or all quantized.
+// For a few tokens. The products have separate outputs.
 void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
 
 // For many tokens. The products are all of one family.
 void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
+// These have one type, and separate outputs.
 void LaunchFloatMatMul(Queue& queue, const ProjectionInput& input,
                        std::span<const Product> products);
 
@@ -48,7 +50,7 @@ constexpr int kMaxSplitTokens = 8;
 // Returns the rounded queries, in scratch memory.
 const std::byte* LaunchAppend(Queue& queue, const AttentionOp& op);
 
-// Both append to the cache too.
+// These append to the cache too.
 void LaunchSplitAttention(Queue& queue, const AttentionOp& op);
 void LaunchBatchAttention(Queue& queue, const AttentionOp& op);
 
@@ -61,4 +63,20 @@ void LaunchSelectRows(Queue& queue, const SelectRowsOp& op);
 void LaunchAttendRows(Queue& queue, const AttendRowsOp& op);
 void LaunchMixStreams(Queue& queue, const MixStreamsOp& op);
 
+// Faster forms of some of these, for a queue that has_warp_groups().
+namespace hopper {
+
+constexpr bool ServesSuperBlocks(const Form& form) { return form.family == Family::kSuperBlock; }
+constexpr bool ServesSmallBlocks(const Form& form) {
+  return form.family == Family::kSmallBlock && form.sub_size == 32 && !form.has_min;
+}
+constexpr bool ServesHeads(int size) { return size <= 128; }
+
+void LaunchSuperBlocks(Queue& queue, const ProjectionInput& input,
+                       std::span<const Product> products);
+void LaunchSmallBlocks(Queue& queue, const ProjectionInput& input,
+                       std::span<const Product> products);
+void LaunchBatchAttention(Queue& queue, const AttentionOp& op);
+
+}  // namespace hopper
 }  // namespace assay::cuda

@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/outputs.cuh"
 #include "kernels/cuda/ring.cuh"
+#include "kernels/cuda/rounded_input.cuh"
 #include "kernels/cuda/span_tiles.cuh"
 
 namespace assay::cuda {
@@ -12,33 +13,16 @@ constexpr int kThreads = kPanelStrips * kWarpLanes;
 constexpr int kPieceOctets = kPieceTokens / kOctetTokens;
 constexpr int kBlockPieces = kGroupTokens / kPieceTokens;
 
-// The rounded input is [slots / 64][spans] of these.
 template <typename Octet>
 struct Piece {
+  static constexpr int kGroupSize = Octet::kGroupSize;
+
   Octet octets[kPieceOctets];
-};
 
-struct RoundArguments {
-  ProjectionInput input;
-  Grouping grouping;
-  std::byte* pieces;
+  ASSAY_DEVICE void Store(int token, const RoundedRun& run) {
+    octets[token / kOctetTokens].Store(token % kOctetTokens, run);
+  }
 };
-
-// A block takes a row of the output.
-template <typename Octet>
-__global__ void RoundKernel(const __grid_constant__ RoundArguments arguments) {
-  LetNextKernelStart();
-  AwaitEarlierKernels();
-  const ProjectionInput& input = arguments.input;
-  const int token = arguments.grouping.SlotOf(blockIdx.x);
-  if (token < 0) return;
-  auto* pieces = reinterpret_cast<Piece<Octet>*>(arguments.pieces) +
-                 token / kPieceTokens * SpansOf(input.columns);
-  ForEachSpan<true>(input, blockIdx.x, DynamicShared(), [&](int span, const Run& run) {
-    pieces[span].octets[token % kPieceTokens / kOctetTokens].Store(token % kOctetTokens, run,
-                                                                   input.fault);
-  });
-}
 
 struct MatMulArguments {
   Product product;
@@ -119,16 +103,6 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
 }
 
-template <typename Octet>
-const std::byte* LaunchRound(Queue& queue, const ProjectionInput& input, const Grouping& grouping) {
-  const size_t pieces = size_t{1} * grouping.slots / kPieceTokens * SpansOf(input.columns);
-  std::byte* rounded = queue.Scratch(pieces * sizeof(Piece<Octet>));
-  const int warps = min(SpansOf(input.columns), 16);
-  queue.Launch(RoundKernel<Octet>, grouping.rows, warps * kWarpLanes, SpanSumBytes(input.columns),
-               {input, grouping, rounded});
-  return rounded;
-}
-
 }  // namespace
 
 void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
@@ -140,7 +114,7 @@ void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Pr
       using Block = typename decltype(tag)::Block;
       if constexpr (!Quarter<Block>::kFloat) {
         using Octet = typename SpanTile<Block>::Octet;
-        if (rounded == nullptr) rounded = LaunchRound<Octet>(queue, input, grouping);
+        if (rounded == nullptr) rounded = LaunchRound<Piece<Octet>>(queue, input, grouping);
         queue.Launch(MatMulKernel<Block>, blocks, kThreads, kRingStages * sizeof(Piece<Octet>),
                      {product, rounded, grouping});
       }

@@ -8,253 +8,292 @@
 
 #include "kernels/cuda/outputs.cuh"
 #include "kernels/cuda/span_terms.cuh"
+#include "kernels/cuda/unit_ring.cuh"
 
 namespace assay::cuda {
 namespace {
 
-constexpr int kWarps = 16;
-constexpr int kThreads = kWarps * kWarpLanes;
-constexpr int kTermBytes = kStripRows * sizeof(float);  // Per unit.
+constexpr int kThreads = kRingWarps * kWarpLanes;
+// Shared memory. Two blocks on one multiprocessor would leave another idle, so none is small.
+constexpr int kWantedBytes = 96 << 10;
+constexpr int kLeastBytes = 72 << 10;
+constexpr int kTermBytes = kStripRows * sizeof(float);  // Per unit and token.
 
-// Each warp copies quantized units ahead into slots of its own. Loading them into registers is no
-// substitute: a warp that needs one such load waits for all.
-constexpr int kRingBytes = 72 << 10;
-constexpr int FullRing(int unit_bytes) { return kRingBytes / (kWarps * unit_bytes); }
-
-// A product and the blocks that share it.
+// A product and the blocks that share it. After the ring, their shared memory has the room of
+// ForEachSpan(), the inputs as [tokens][spans], and the terms as [tokens][units][8].
 struct Job {
-  Product product;
   Family family;
-  int unit_bytes;
-  int slots;  // Per warp: a full ring, one where that does not fit, and none for floats.
-  int first_block;
   int block_strips;
+  int unit_bytes, slots;
+  int64_t member_bytes;
+  int span_sums_at, inputs_at, terms_at, shared_bytes;
+  Product product;
 };
 
 struct MatVecArguments {
+  int first_blocks[kMaxLaunchProducts + 1];  // Of each job, and then past the end.
+  bool members_are_fresh;                    // The kernel before may still be choosing them.
+  int tokens;                                // Of each block. A route has blocks of its own.
+  int spans, span_step;
+  uint8_t first_spans[kRingWarps];  // Of each warp's units, which then lie span_step apart.
+  int token_stride, slot_stride;    // Between rows of the input.
   ProjectionInput input;
-  Job jobs[kMaxMatVecProducts];
-  int job_count;
+  Job jobs[kMaxLaunchProducts];
 };
 
-// Offsets in shared memory, which starts with the slots.
-struct Layout {
-  size_t span_sums, inputs, terms;
-
-  ASSAY_PORTABLE Layout(const Job& job, int columns)
-      : span_sums(job.slots * kWarps * job.unit_bytes),
-        inputs(span_sums + SpanSumBytes(columns)),
-        terms(inputs + SpansOf(columns) * (job.family == Family::kFloat ? sizeof(FloatSpan)
-                                                                        : sizeof(RoundedSpan))) {}
-};
-
-// A block's share of a job. The units of a second matrix are numbered on from those of the first.
+// A block's share of a job.
 struct Share {
-  int spans, first_row, rows, first_units, units;
-  const std::byte* weights[2];
+  int member = 0;
+  int output_row, tokens, spans, first_row, rows;
+  int first_span, span_step;
+  Units units;
 
-  ASSAY_DEVICE Share(const Job& job, int columns, int member)
-      : spans(SpansOf(columns)),
-        first_row((blockIdx.x - job.first_block) * job.block_strips * kStripRows),
+  ASSAY_DEVICE Share(const MatVecArguments& arguments, const Job& job, int block, int warp)
+      : output_row(blockIdx.z * gridDim.y + blockIdx.y),
+        tokens(arguments.tokens),
+        spans(arguments.spans),
+        first_row(block * job.block_strips * kStripRows),
         rows(min(job.block_strips * kStripRows, job.product.first.matrix.rows - first_row)),
-        first_units(DivideUp(rows, kStripRows) * spans),
-        units(job.product.paired ? 2 * first_units : first_units) {
-    const int64_t start =
-        (FirstStripOf(job.product.first.matrix, member) + first_row / kStripRows) * spans;
-    weights[0] = job.product.first.matrix.packed + start * job.unit_bytes;
-    weights[1] = job.product.second.matrix.packed + (start - first_units) * job.unit_bytes;
+        first_span(arguments.first_spans[warp]),
+        span_step(arguments.span_step) {
+    const int64_t start = int64_t{block} * job.block_strips * spans;
+    const int count = (rows + kStripRows - 1U) / kStripRows * spans;
+    units = {{job.product.first.matrix.packed + start * job.unit_bytes,
+              job.product.second.matrix.packed + (start - count) * job.unit_bytes},
+             count,
+             job.product.paired ? 2 * count : count};
   }
 
-  ASSAY_DEVICE const std::byte* Unit(int unit, int unit_bytes) const {
-    return (unit < first_units ? weights[0] : weights[1]) + unit * unit_bytes;
-  }
-
-  // Called by a whole warp. Past the last unit, the group of copies is empty.
-  ASSAY_DEVICE void StartCopy(int unit, int unit_bytes, std::byte* slot) const {
-    if (unit < units) {
-      const auto* from = reinterpret_cast<const uint4*>(Unit(unit, unit_bytes)) + Lane();
-      const int chunks = unit_bytes / sizeof(uint4);
-#pragma unroll
-      for (int i = 0; i < chunks; i += kWarpLanes) {
-        if (i + Lane() < chunks)
-          cuda::StartCopy(reinterpret_cast<uint4*>(slot) + Lane() + i, from + i);
-      }
-    }
-    CommitCopies();
+  ASSAY_DEVICE void TakeMember(const Job& job, int number) {
+    member = number;
+    for (const std::byte*& base : units.bases) base += member * job.member_bytes;
   }
 };
-
-ASSAY_DEVICE std::byte* SlotOf(int slot, int warp, int unit_bytes) {
-  return DynamicShared() + (slot * kWarps + warp) * unit_bytes;
-}
 
 // Warps take the units in turn.
-template <typename Block, typename Span>
-ASSAY_DEVICE void ComputeTerms(const Job& job, int member, const Share& share, const Span* inputs,
-                               float* terms) {
+template <typename Block, bool kOneToken, typename Span>
+ASSAY_DEVICE void ComputeTerms(const Job& job, const Share& share, int warp, UnitRing& ring,
+                               const Span* inputs, float* terms) {
   constexpr int kUnitBytes = Quarter<Block>::kUnitBytes;
-  const int warp = Warp();
-  if (warp >= share.units) return;
-  const int slots = job.slots;
-  Codebooks<Block> books(
-      warp < share.first_units ? job.product.first.matrix : job.product.second.matrix, member);
-  const int span_step = kWarps % share.spans;
-  int span = warp % share.spans;
-  int slot = 0;
+  const Units& units = share.units;
+  const Product& product = job.product;
+  Codebooks<Block> books(warp < units.first_count ? product.first.matrix : product.second.matrix,
+                         share.member);
+  const bool copied = !Span::kFloat || job.slots > 0;
+  int span = share.first_span;
 #pragma unroll 1
-  for (int unit = warp; unit < share.units; unit += kWarps) {
+  for (int unit = warp; unit < units.count; unit += kRingWarps) {
+    if (unit >= units.first_count && unit - kRingWarps < units.first_count)
+      books = {product.second.matrix, share.member};
+    const std::byte* bytes = copied ? ring.Await<kUnitBytes>() : units.At(unit, kUnitBytes);
     Quarter<Block> weights;
-    if constexpr (Span::kFloat) {
-      weights.Load(share.Unit(unit, kUnitBytes), Lane());
-    } else {
-      slots == 1 ? AwaitCopies<0>() : AwaitCopies<FullRing(kUnitBytes) - 1>();
-      __syncwarp();
-      weights.LoadCopy(SlotOf(slot, warp, kUnitBytes), Lane());
-      __syncwarp();
-      share.StartCopy(unit + slots * kWarps, kUnitBytes, SlotOf(slot, warp, kUnitBytes));
-      slot = slot + 1 == slots ? 0 : slot + 1;
+    // Floats would not fit the registers beside the loop over tokens.
+    if (!Span::kFloat) weights.LoadCopy(bytes, Lane());
+#pragma unroll 1
+    for (int token = 0; token < (kOneToken ? 1 : share.tokens); ++token) {
+      if (Span::kFloat) weights.LoadCopy(bytes, Lane());
+      const float term = inputs[token * share.spans + span].Term(weights, books);
+      if (QuadLane() == 3) terms[(token * units.count + unit) * kStripRows + Quad()] = term;
     }
-    if (unit >= share.first_units && unit - kWarps < share.first_units)
-      books = {job.product.second.matrix, member};
-    const float term = inputs[span].Term(weights, books);
-    if (QuadLane() == 3) terms[unit * kStripRows + Quad()] = term;
-    span += span + span_step < share.spans ? span_step : span_step - share.spans;
+    if (copied) ring.Release(units, unit, kUnitBytes);
+    span += span + share.span_step < share.spans ? share.span_step : share.span_step - share.spans;
   }
 }
 
-// Called by a whole block, once its terms are on their way.
-template <typename Span>
+// Called by a whole block, once its terms are on their way. A thread takes a row of a token.
+template <bool kOneToken, typename Span>
 ASSAY_DEVICE void FinishRows(const Product& product, const Share& share, const Span* inputs,
                              const float* terms) {
-  const int token = blockIdx.y;
-  const int row = min(static_cast<int>(threadIdx.x), share.rows - 1);
+  const int token = kOneToken ? 0 : threadIdx.x / share.rows;
+  const int row =
+      kOneToken ? min(static_cast<int>(threadIdx.x), share.rows - 1) : threadIdx.x % share.rows;
+  const bool live = threadIdx.x < share.rows * share.tokens;
   const OutputRow output(product, share.first_row + row);
-  const float old = threadIdx.x == row ? output.Old(token) : 0;
+  const int to[1] = {live ? share.output_row + token : -1};
+  const auto old = output.Old(to);
+  const float* first_terms =
+      terms + (token * share.units.count + row / kStripRows * share.spans) * kStripRows +
+      row % kStripRows;
+  const float* second_terms =
+      first_terms + (share.units.count - share.units.first_count) * kStripRows;
+  inputs += token * share.spans;
   __syncthreads();
-  if (threadIdx.x != row) return;
-  const float* first_terms = terms + row / kStripRows * share.spans * kStripRows + row % kStripRows;
-  const float* second_terms = first_terms + (share.units - share.first_units) * kStripRows;
-  float first_sum = 0, second_sum = 0;
+  if (!live) return;
+  float first[1] = {}, second[1] = {};
 #pragma unroll 8
   for (int span = 0; span < share.spans; ++span) {
-    first_sum = AddTerm(first_sum, first_terms[span * kStripRows], inputs[span].TermStep());
-    second_sum = AddTerm(second_sum, second_terms[span * kStripRows], inputs[span].TermStep());
+    first[0] = AddTerm(first[0], first_terms[span * kStripRows], inputs[span].TermStep());
+    second[0] = AddTerm(second[0], second_terms[span * kStripRows], inputs[span].TermStep());
   }
-  output.Store(token, old, first_sum, second_sum);
+  output.Store(to, old, first, second);
 }
 
-// Quantized types leave half of the registers to attention, so that the two can overlap.
-template <typename Span>
-__global__ void __launch_bounds__(kThreads, Span::kFloat ? 1 : 2)
-    MatVecKernel(const __grid_constant__ MatVecArguments arguments) {
-  int index = 0;
-  while (index + 1 < arguments.job_count && blockIdx.x >= arguments.jobs[index + 1].first_block) {
-    ++index;
+template <typename Span, bool kOneToken>
+ASSAY_DEVICE void Multiply(const MatVecArguments& arguments, const float* row, const Job& job,
+                           const Share& share, int warp, UnitRing& ring) {
+  const ProjectionInput& input = arguments.input;
+  auto* inputs = reinterpret_cast<Span*>(DynamicShared() + job.inputs_at);
+  auto* terms = reinterpret_cast<float*>(DynamicShared() + job.terms_at);
+  if (!arguments.members_are_fresh) AwaitEarlierKernels();
+  LetNextKernelStart();
+#pragma unroll 1
+  for (int token = 0; token < (kOneToken ? 1 : share.tokens);
+       ++token, row += arguments.token_stride) {
+    ForEachSpan<!Span::kFloat>(
+        input, row, DynamicShared() + job.span_sums_at, [&](int span, const Run& run) {
+          inputs[token * share.spans + span].Store(run, job.family, input.fault);
+        });
+    __syncthreads();
   }
+
+  if (warp < share.units.count) {
+    ProductBlocks::Visit(job.product.first.matrix.type, [&](auto tag) {
+      using Block = typename decltype(tag)::Block;
+      if constexpr (Quarter<Block>::kFloat == Span::kFloat)
+        ComputeTerms<Block, kOneToken>(job, share, warp, ring, inputs, terms);
+    });
+  }
+  FinishRows<kOneToken>(job.product, share, inputs, terms);
+}
+
+// The grid is [block][slot][token], or only [block] without routes. A block leaves half of the
+// registers to the kernels before and after it, so that they can overlap.
+template <bool kOneToken>
+__global__ void __launch_bounds__(kThreads, kOneToken ? 2 : 1)
+    MatVecKernel(const __grid_constant__ MatVecArguments arguments) {
+  FetchArguments<kRingWarps>(arguments);
+  int index = 0;
+  while (blockIdx.x >= arguments.first_blocks[index + 1]) ++index;
   const Job& job = arguments.jobs[index];
   const ProjectionInput& input = arguments.input;
-  const bool is_chosen = input.routes.members != nullptr;
-  if (is_chosen) AwaitEarlierKernels();
-  const int member = input.MemberOf(blockIdx.y);
-  if (member < 0 || member >= job.product.first.matrix.members) return AwaitEarlierKernels();
-  const Share share(job, input.columns, member);
-
-  // Weights that the last kernel does not choose start to load while it still runs.
   if (input.norm.weight != nullptr && blockIdx.x == 0) {
     PrefetchToL2(input.norm.weight, input.columns / 4 * sizeof(float4));
   }
-  if (Span::kFloat) PrefetchToL2(share.weights[0], min(share.first_units, kWarps) * job.unit_bytes);
-#pragma unroll 1
-  for (int slot = 0, warp = Warp(); slot < job.slots; ++slot) {
-    share.StartCopy(warp + slot * kWarps, job.unit_bytes, SlotOf(slot, warp, job.unit_bytes));
+  const int warp = Warp();
+  Share share(arguments, job, blockIdx.x - arguments.first_blocks[index], warp);
+  UnitRing ring(job.slots, job.unit_bytes, warp);
+  const float* row = input.values + int64_t{blockIdx.z} * arguments.token_stride +
+                     blockIdx.y * arguments.slot_stride;
+  if (arguments.members_are_fresh) AwaitEarlierKernels();
+  const int member =
+      input.routes.members != nullptr ? input.routes.members[share.output_row] : blockIdx.y;
+  if (member < 0 || member >= job.product.first.matrix.members) return AwaitEarlierKernels();
+  share.TakeMember(job, member);
+  // Weights start to load while earlier kernels still run.
+  ring.Start(share.units, job.unit_bytes, warp);
+  if (job.family == Family::kFloat) {
+    Multiply<FloatSpan, kOneToken>(arguments, row, job, share, warp, ring);
+  } else {
+    Multiply<RoundedSpan, kOneToken>(arguments, row, job, share, warp, ring);
   }
-  AwaitEarlierKernels();
-  LetNextKernelStart();
+}
 
-  const Layout layout(job, input.columns);
-  auto* inputs = reinterpret_cast<Span*>(DynamicShared() + layout.inputs);
-  auto* terms = reinterpret_cast<float*>(DynamicShared() + layout.terms);
-  ForEachSpan<!Span::kFloat>(
-      input, blockIdx.y, DynamicShared() + layout.span_sums,
-      [&](int span, const Run& run) { inputs[span].Store(run, job.family, input.fault); });
-  __syncthreads();
+int BlockTokens(const ProjectionInput& input) { return input.routes.slots > 0 ? 1 : input.tokens; }
 
-  ProductBlocks::Visit(job.product.first.matrix.type, [&](auto tag) {
-    using Block = typename decltype(tag)::Block;
-    if constexpr (Quarter<Block>::kFloat == Span::kFloat) {
-      ComputeTerms<Block>(job, member, share, inputs, terms);
+int StripsOf(const Job& job) { return DivideUp(job.product.first.matrix.rows, kStripRows); }
+
+int StripUnits(const Job& job) {
+  return (job.product.paired ? 2 : 1) * SpansOf(job.product.first.matrix.columns);
+}
+
+void LayOut(Job& job, int tokens, int slots) {
+  const int columns = job.product.first.matrix.columns;
+  const int span_bytes = job.family == Family::kFloat ? sizeof(FloatSpan) : sizeof(RoundedSpan);
+  job.slots = slots;
+  job.span_sums_at = UnitRing::Bytes(slots, job.unit_bytes);
+  job.inputs_at = job.span_sums_at + SpanSumBytes(columns);
+  job.terms_at = job.inputs_at + tokens * SpansOf(columns) * span_bytes;
+  job.shared_bytes = job.terms_at + tokens * job.block_strips * StripUnits(job) * kTermBytes;
+}
+
+// Floats can do without a ring.
+Job SmallestJob(const Product& product, int tokens) {
+  const Matrix& matrix = product.first.matrix;
+  Job job = {
+      .family = FormOf(matrix.type).family,
+      .block_strips = 1,
+      .unit_bytes = static_cast<int>(PackedBytes({matrix.type, kStripRows, kSpan})),
+      .member_bytes = static_cast<int64_t>(PackedBytes({matrix.type, matrix.rows, matrix.columns})),
+      .product = product};
+  LayOut(job, tokens, job.family == Family::kFloat ? 0 : 1);
+  return job;
+}
+
+// Gives the jobs at most `blocks` blocks, if it can, with the fewest bytes for the busiest.
+void ShareOut(std::span<Job> jobs, int blocks) {
+  const auto bytes = [](const Job& job, int64_t strips) {
+    return strips * StripUnits(job) * job.unit_bytes;
+  };
+  int64_t all_bytes = 0;
+  for (const Job& job : jobs) all_bytes += bytes(job, StripsOf(job));
+  for (int64_t most = all_bytes / blocks;;) {
+    int used = 0;
+    int64_t next = INT64_MAX;
+    for (Job& job : jobs) {
+      job.block_strips = std::clamp<int64_t>(most / bytes(job, 1), 1, StripsOf(job));
+      used += DivideUp(StripsOf(job), job.block_strips);
+      if (job.block_strips < StripsOf(job)) next = std::min(next, bytes(job, job.block_strips + 1));
     }
-  });
-  FinishRows(job.product, share, inputs, terms);
+    if (used <= blocks || next == INT64_MAX) return;
+    most = next;
+  }
 }
 
-int MatricesOf(const Product& product) { return product.paired ? 2 : 1; }
-
-size_t WeightBytes(const Product& product) {
-  return PackedBytes(product.first.matrix) / product.first.matrix.members * MatricesOf(product);
-}
-
-size_t StripTermBytes(const Product& product) {
-  return MatricesOf(product) * SpansOf(product.first.matrix.columns) * kTermBytes;
-}
-
-size_t SharedBytes(const Job& job) {
-  return Layout(job, job.product.first.matrix.columns).terms +
-         job.block_strips * StripTermBytes(job.product);
-}
-
-Job SmallestJob(const Product& product) {
-  const TensorType type = product.first.matrix.type;
-  const Family family = FormOf(type).family;
-  const auto unit_bytes = static_cast<int>(PackedBytes({type, kStripRows, kSpan}));
-  return {product, family, unit_bytes, family == Family::kFloat ? 0 : 1, 0, 1};
-}
-
-// Gives the product to about `blocks` blocks, or to several times that if they lack the room.
-Job PlanJob(const Product& product, int blocks, size_t shared_limit) {
-  constexpr size_t kMostTermBytes = 24 << 10;
-  Job job = SmallestJob(product);
-  const size_t room = std::min(shared_limit - SharedBytes(job), kMostTermBytes);
-  const int most = std::min<int>(1 + room / StripTermBytes(product), kThreads / kStripRows);
-  const int strips = DivideUp(product.first.matrix.rows, kStripRows);
-  job.block_strips = DivideUp(strips, blocks * DivideUp(strips, blocks * most));
-
-  Job deeper = job;
-  deeper.slots *= FullRing(job.unit_bytes);
-  return SharedBytes(deeper) <= shared_limit ? deeper : job;
+// Blocks that lack the room for their terms become several waves. The ring takes what is left.
+void FitShared(Job& job, int tokens, int shared_limit, int wanted_bytes) {
+  constexpr int kMostTermBytes = 32 << 10;
+  const Job smallest = SmallestJob(job.product, tokens);
+  const int room =
+      std::min(shared_limit - smallest.shared_bytes, kMostTermBytes * DivideUp(tokens, 2));
+  const int most =
+      std::min(1 + room / (tokens * StripUnits(job) * kTermBytes), kThreads / kStripRows / tokens);
+  job.block_strips = DivideUp(job.block_strips, DivideUp(job.block_strips, most));
+  const int needed =
+      std::min(DivideUp(job.block_strips * StripUnits(job), kRingWarps), UnitRing::kMaxSlots);
+  LayOut(job, tokens, needed);
+  while (job.shared_bytes > (job.slots > 1 ? wanted_bytes : shared_limit))
+    LayOut(job, tokens, job.slots - 1);
 }
 
 }  // namespace
 
 bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product) {
-  // Each token reads the weights again, from the L2 cache at best.
   constexpr int kMaxTokens = 4;
   // Routes seldom meet at a member until there are about as many of them.
   const bool few =
       input.tokens <= kMaxTokens || input.output_rows() <= product.first.matrix.members;
-  return few && SharedBytes(SmallestJob(product)) <= queue.shared_limit();
+  return few && SmallestJob(product, BlockTokens(input)).shared_bytes <= queue.shared_limit();
 }
 
 void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
-  size_t all_bytes = 0;
-  for (const Product& product : products) all_bytes += WeightBytes(product);
-  if (input.routes.slots > 0) all_bytes *= input.output_rows();
-
-  MatVecArguments arguments = {.input = input};
-  int blocks = 0;
-  size_t shared_bytes = 0;
-  for (const Product& product : products) {
-    // A block for each multiprocessor, with equal bytes.
-    const int share = std::max<int>(1, queue.multiprocessors() * WeightBytes(product) / all_bytes);
-    Job& job = arguments.jobs[arguments.job_count++] =
-        PlanJob(product, share, queue.shared_limit());
-    job.first_block = blocks;
-    blocks += DivideUp(product.first.matrix.rows, job.block_strips * kStripRows);
-    shared_bytes = std::max(shared_bytes, SharedBytes(job));
+  const int tokens = BlockTokens(input), routes = input.output_rows() / tokens;
+  const int slots = std::max(input.routes.slots, 1), spans = SpansOf(input.columns);
+  MatVecArguments arguments = {
+      .members_are_fresh = input.routes.members != nullptr && !queue.settled(),
+      .tokens = tokens,
+      .spans = spans,
+      .span_step = kRingWarps % spans,
+      .token_stride = static_cast<int>(input.Row(slots) - input.values),
+      .slot_stride = static_cast<int>(input.Row(1) - input.values),
+      .input = input};
+  for (int warp = 0; warp < kRingWarps; ++warp) arguments.first_spans[warp] = warp % spans;
+  const std::span jobs(arguments.jobs, products.size());
+  std::ranges::transform(products, jobs.begin(),
+                         [&](const Product& p) { return SmallestJob(p, tokens); });
+  ShareOut(jobs, std::max(1, queue.multiprocessors() / routes));
+  const int limit = queue.shared_limit();
+  const int wanted_bytes = tokens > 1 ? limit : std::min(limit, kWantedBytes);
+  int shared_bytes = std::min(limit, kLeastBytes);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    FitShared(jobs[i], tokens, limit, wanted_bytes);
+    arguments.first_blocks[i + 1] =
+        arguments.first_blocks[i] + DivideUp(StripsOf(jobs[i]), jobs[i].block_strips);
+    shared_bytes = std::max(shared_bytes, jobs[i].shared_bytes);
   }
-  const bool is_float = arguments.jobs[0].family == Family::kFloat;
-  queue.Launch(is_float ? MatVecKernel<FloatSpan> : MatVecKernel<RoundedSpan>,
-               dim3(blocks, input.output_rows()), kThreads, shared_bytes, arguments);
+  queue.Launch(tokens == 1 ? MatVecKernel<true> : MatVecKernel<false>,
+               dim3(arguments.first_blocks[jobs.size()], slots, routes / slots), kThreads,
+               shared_bytes, arguments);
+  queue.MarkSettled();
 }
 
 }  // namespace assay::cuda

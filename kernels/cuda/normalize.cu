@@ -11,17 +11,19 @@ namespace {
 // A block takes a token.
 __global__ void NormalizeKernel(const __grid_constant__ NormalizeOp op) {
   LetNextKernelStart();
+  FetchArguments<1>(op);
   AwaitEarlierKernels();
   const int columns = op.input.columns;
   float* out = op.out + int64_t{blockIdx.x} * columns;
-  ForEachSpan<false>(op.input, blockIdx.x, DynamicShared(), [&](int span, const Run& run) {
-    Run result = op.combine == Combine::kReplace ? Run{} : LoadRun(out, columns, span);
+  ForEachSpan<false>(
+      op.input, op.input.Row(blockIdx.x), DynamicShared(), [&](int span, const Run& run) {
+        Run result = op.combine == Combine::kReplace ? Run{} : LoadRun(out, columns, span);
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      result.values[i] = Combined(op.combine, result.values[i], run.values[i]) * op.scale;
-    }
-    StoreRun(result, columns, span, out);
-  });
+        for (int i = 0; i < kRun; ++i) {
+          result.values[i] = Combined(op.combine, result.values[i], run.values[i]) * op.scale;
+        }
+        StoreRun(result, columns, span, out);
+      });
 }
 
 }  // namespace

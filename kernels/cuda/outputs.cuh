@@ -6,27 +6,80 @@
 
 namespace assay::cuda {
 
-// What one row of a product needs besides its sums.
+// Only these can be the second of a pair.
+template <int kCount>
+ASSAY_DEVICE void ClampAll(const Projection& projection, float bias, float (&sums)[kCount]) {
+  const float limit = projection.activation == Activation::kClamp ? projection.limit : kInfinity;
+#pragma unroll
+  for (float& sum : sums) sum = Activate(Activation::kClamp, sum, bias, limit);
+}
+
+// The choice is made once, so that the values' chains of instructions can overlap.
+template <int kCount>
+ASSAY_DEVICE void ActivateAll(const Projection& projection, float bias, float (&sums)[kCount]) {
+  const auto apply = [&](Activation activation, float limit) {
+#pragma unroll
+    for (float& sum : sums) sum = Activate(activation, sum, bias, limit);
+  };
+  switch (projection.activation) {
+    case Activation::kNone:
+      return apply(Activation::kNone, 0);
+    case Activation::kClamp:
+      return ClampAll(projection, bias, sums);
+    case Activation::kGelu:
+      return apply(Activation::kGelu, 0);
+    case Activation::kSoftcap:
+      return apply(Activation::kSoftcap, projection.limit);
+    default:
+      return apply(Activation::kClampedSilu,
+                   projection.activation == Activation::kSilu ? kInfinity : projection.limit);
+  }
+}
+
+// What one row of a product needs besides its sums. `to` lists rows of the output, of which
+// negative ones are left out.
 class OutputRow {
  public:
+  template <int kCount>
+  struct Values {
+    float at[kCount];
+  };
+
   ASSAY_DEVICE OutputRow(const Product& product, int row)
       : product_(product),
-        row_(row),
+        out_(product.first.out + row),
         first_bias_(Bias(product.first, row)),
         second_bias_(Bias(product.second, row)) {}
 
-  ASSAY_DEVICE float Old(int token) const {
-    return product_.first.combine == Combine::kReplace ? 0 : At(token);
+  template <int kCount>
+  ASSAY_DEVICE Values<kCount> Old(const int (&to)[kCount]) const {
+    Values<kCount> old = {};
+    if (product_.first.combine == Combine::kReplace) return old;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (to[i] >= 0) old.at[i] = At(to[i]);
+    }
+    return old;
   }
 
-  ASSAY_DEVICE void Store(int token, float old, float first_sum, float second_sum) const {
-    const Projection& first = product_.first;
-    float value = Combined(first.combine, old,
-                           Activate(first.activation, first_sum, first_bias_, first.limit));
-    if (product_.paired)
-      value *=
-          Activate(product_.second.activation, second_sum, second_bias_, product_.second.limit);
-    At(token) = value;
+  template <int kCount>
+  ASSAY_DEVICE void Store(const int (&to)[kCount], const Values<kCount>& old,
+                          float (&first)[kCount], float (&second)[kCount]) const {
+    ActivateAll(product_.first, first_bias_, first);
+    if (product_.first.combine != Combine::kReplace) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
+        first[i] = Combined(product_.first.combine, old.at[i], first[i]);
+    }
+    if (product_.paired) {
+      ClampAll(product_.second, second_bias_, second);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) first[i] *= second[i];
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (to[i] >= 0) At(to[i]) = first[i];
+    }
   }
 
  private:
@@ -35,11 +88,11 @@ class OutputRow {
   }
 
   ASSAY_DEVICE float& At(int token) const {
-    return product_.first.out[int64_t{token} * product_.first.out_stride + row_];
+    return out_[int64_t{token} * product_.first.out_stride];
   }
 
   const Product& product_;
-  int row_;
+  float* out_;
   float first_bias_, second_bias_;
 };
 
@@ -88,18 +141,13 @@ struct SumTile {
     for (int first = threadIdx.x / rows * kInFlight; first < tokens;
          first += blockDim.x / rows * kInFlight) {
       int to[kInFlight];
-      float old[kInFlight];
+      float own[kInFlight], second[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        to[i] = grouping.RowOf(first_slot + min(first + i, tokens - 1));
-        old[i] = output.Old(to[i]);
+        to[i] = first + i < tokens ? grouping.RowOf(first_slot + first + i) : -1;
+        own[i] = sums[first + i][row], second[i] = sums[first + i][row | kPanelRows];
       }
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        if (first + i >= tokens) break;
-        const float* both = sums[first + i];
-        output.Store(to[i], old[i], both[row], both[row | kPanelRows]);
-      }
+      output.Store(to, output.Old(to), own, second);
     }
   }
 };

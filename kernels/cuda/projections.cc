@@ -15,6 +15,7 @@ std::vector<Product> PairUp(std::span<const Projection> projections) {
     Product* last = products.empty() ? nullptr : &products.back();
     if (last != nullptr && !last->paired && next.combine == Combine::kMultiply &&
         next.out == last->first.out && next.matrix.type == last->first.matrix.type &&
+        (next.activation == Activation::kNone || next.activation == Activation::kClamp) &&
         next.matrix.rows == last->first.matrix.rows) {
       last->second = next;
       last->paired = true;
@@ -25,24 +26,29 @@ std::vector<Product> PairUp(std::span<const Projection> projections) {
   return products;
 }
 
-// Products with the same route can share a launch, or at least their rounded input.
-struct Route {
-  bool mat_vec;
-  Family family;
+// Products with the same path can share a launch, or at least their prepared input.
+struct Path {
+  void (*launch)(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
+  int variant = 0;
 
-  bool operator==(const Route&) const = default;
+  bool operator==(const Path&) const = default;
 };
 
-Route RouteOf(const Queue& queue, const ProjectionInput& input, const Product& product) {
-  const Family family = FormOf(product.first.matrix.type).family;
-  if (!FitsMatVec(queue, input, product)) return {false, family};
-  // One kernel serves both quantized families.
-  return {true, family == Family::kFloat ? family : Family::kSuperBlock};
+Path PathOf(const Queue& queue, const ProjectionInput& input, const Product& product) {
+  const TensorType type = product.first.matrix.type;
+  const Form form = FormOf(type);
+  if (FitsMatVec(queue, input, product)) return {LaunchMatVec};
+  if (form.family == Family::kFloat) return {LaunchFloatMatMul, static_cast<int>(type)};
+  if (queue.has_warp_groups() && hopper::ServesSuperBlocks(form))
+    return {hopper::LaunchSuperBlocks};
+  if (queue.has_warp_groups() && hopper::ServesSmallBlocks(form))
+    return {hopper::LaunchSmallBlocks};
+  return {LaunchMatMul, static_cast<int>(form.family)};
 }
 
 bool HasRoom(std::span<const Product> launch, const Product& next) {
   const auto same_output = [&](const Product& p) { return p.first.out == next.first.out; };
-  return launch.size() < kMaxMatVecProducts && std::ranges::none_of(launch, same_output);
+  return launch.size() < kMaxLaunchProducts && std::ranges::none_of(launch, same_output);
 }
 
 }  // namespace
@@ -51,19 +57,13 @@ void LaunchProjections(Queue& queue, const ProjectionInput& input,
                        std::span<const Projection> projections) {
   const std::vector<Product> products = PairUp(projections);
   for (std::span<const Product> left = products; !left.empty();) {
-    const Route route = RouteOf(queue, input, left.front());
+    const Path path = PathOf(queue, input, left.front());
     size_t count = 1;
-    while (count < left.size() && RouteOf(queue, input, left[count]) == route &&
-           (!route.mat_vec || HasRoom(left.first(count), left[count]))) {
+    while (count < left.size() && PathOf(queue, input, left[count]) == path &&
+           HasRoom(left.first(count), left[count])) {
       ++count;
     }
-    if (route.mat_vec) {
-      LaunchMatVec(queue, input, left.first(count));
-    } else if (route.family == Family::kFloat) {
-      LaunchFloatMatMul(queue, input, left.first(count));
-    } else {
-      LaunchMatMul(queue, input, left.first(count));
-    }
+    path.launch(queue, input, left.first(count));
     left = left.subspan(count);
   }
 }

@@ -13,6 +13,11 @@ namespace assay::cuda {
 
 constexpr int kWarpLanes = 32;
 constexpr uint32_t kAllLanes = 0xffffffff;
+constexpr uint32_t kEachByte = 0x01010101;
+
+ASSAY_DEVICE float Component(float4 four, int i) {
+  return i == 0 ? four.x : i == 1 ? four.y : i == 2 ? four.z : four.w;
+}
 
 ASSAY_DEVICE int Lane() { return threadIdx.x % kWarpLanes; }
 
@@ -66,8 +71,27 @@ ASSAY_DEVICE void AwaitEarlierKernels() {
 #endif
 }
 
+// A launch's arguments are in no cache, and a kernel would miss their lines one after another. Here
+// the warps of a block fetch them side by side.
+template <int kWarps, typename Arguments>
+ASSAY_DEVICE void FetchArguments(const Arguments& arguments) {
+  constexpr int kWords = sizeof(Arguments) / 4, kLineWords = 16;
+  uint32_t any = blockDim.y;
+#pragma unroll
+  for (int first = 0; first < kWords + kLineWords; first += kWarps * kLineWords) {
+    const int word =
+        min(first + static_cast<int>(threadIdx.x) / kWarpLanes * kLineWords, kWords - 1);
+    any |= reinterpret_cast<const uint32_t*>(&arguments)[word];
+  }
+  // Never true, but the compiler cannot know, and so keeps the loads.
+  if (any == 0) __trap();
+}
+
+ASSAY_DEVICE uint32_t SharedAddress(const void* shared) { return __cvta_generic_to_shared(shared); }
+
+// Aligned as the swizzle of a Fragment needs.
 ASSAY_DEVICE std::byte* DynamicShared() {
-  extern __shared__ uint4 dynamic_shared[];
+  extern __shared__ __align__(512) uint4 dynamic_shared[];
   return reinterpret_cast<std::byte*>(dynamic_shared);
 }
 
@@ -116,10 +140,14 @@ ASSAY_DEVICE void PrefetchToL2(const void* start, int bytes) {
 #endif
 }
 
+ASSAY_DEVICE void PrefetchToL1(const void* line) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(line));
+}
+
 ASSAY_DEVICE void StartCopy(uint4* shared, const uint4* global) {
 #if __CUDA_ARCH__ >= 800
-  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(shared)), "l"(global)
+               : "memory");
 #else
   *shared = __ldcg(global);
 #endif

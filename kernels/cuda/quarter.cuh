@@ -5,6 +5,8 @@
 // interleaved, so that a warp loads a unit with coalesced reads.
 #pragma once
 
+#include <array>
+
 #include "kernels/arithmetic/product.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/cuda/launchers.h"
@@ -15,6 +17,22 @@ namespace assay::cuda {
 ASSAY_PORTABLE int SpansOf(int columns) { return DivideUp(columns, kSpan); }
 
 ASSAY_DEVICE float HalfOf(uint32_t word, int index) { return HalfToFloat(word >> index % 2 * 16); }
+
+template <typename Grid>
+constexpr auto SpreadGrid() {
+  std::array<uint32_t, Grid::kEntries.size()> nibbles{};
+  for (size_t i = 0; i < 8 * nibbles.size(); ++i) {
+    nibbles[i / 8] |= (Grid::kEntries[i / 8] >> i % 8 * 2 & 3U) << i % 8 * 4;
+  }
+  return nibbles;
+}
+
+// An entry of a grid of eight magnitudes, a nibble each.
+template <typename Grid>
+ASSAY_DEVICE uint32_t GridNibbles(int index) {
+  static constexpr auto kNibbles = SpreadGrid<Grid>();
+  return kNibbles[index];
+}
 
 template <typename Block>
 class Quarter {
@@ -38,7 +56,10 @@ class Quarter {
   // They come out a byte each, or a nibble each to pick bytes from a codebook.
   static constexpr bool kHasCodebook = kMixed || !Block::kForm.codebook.empty();
   static constexpr int kFieldBits = kHasCodebook ? 4 : 8;
-  static constexpr int kCodesAt = 2 * kStoredBits;
+  // Large models are made of this type, so its low plane is a grid's index for each eight weights.
+  static constexpr bool kIndexed = std::is_same_v<Block, BlockIQ2_XXS>;
+  static constexpr int kHighAt = kIndexed ? 2 : 2 * kLowBits;
+  static constexpr int kCodesAt = kHighAt + 2 * kHighBits;
   // A super-block's d and dmin take the spare byte of its four code words, if there is one.
   static constexpr bool kFolded = kSuper && kSubs * kScaleBits * (1 + kHasMin) <= 24;
   static constexpr bool kHeaderApart = kSuper && !kFolded;
@@ -56,7 +77,7 @@ class Quarter {
     });
   }
 
-  // From a copy of the unit in shared memory.
+  // With plain loads, as from a copy of the unit in shared memory.
   ASSAY_DEVICE void LoadCopy(const std::byte* unit, int lane) {
     ForEachRun(lane, [&](auto count, int offset, uint32_t* words) {
       constexpr int kBytes = 4 * decltype(count)::value;
@@ -80,8 +101,12 @@ class Quarter {
       if constexpr (kFloat) {
         memcpy(reinterpret_cast<Block*>(words_) + i, &block, sizeof(Block));
       } else {
-        PutLevel<kLowBits>(0, i, block.Level(at) & ((1 << kLowBits) - 1));
-        PutLevel<kHighBits>(2 * kLowBits, i, block.Level(at) >> kLowBits);
+        if constexpr (kIndexed) {
+          words_[i / 32] |= uint32_t{block.subs[at / 32].indices[i / 8 % 4]} << i / 8 % 4 * 8;
+        } else {
+          PutLevel<kLowBits>(0, i, block.Level(at) & ((1 << kLowBits) - 1));
+        }
+        PutLevel<kHighBits>(kHighAt, i, block.Level(at) >> kLowBits);
         if (i % (kQuarter / kSubs) == 0) PutScales(block, at, i * kSubs / kQuarter);
       }
     }
@@ -149,7 +174,12 @@ class Quarter {
   }
 
   ASSAY_DEVICE uint32_t Fields(int word) const {
-    return Plane<kLowBits>(0, word, 0) | Plane<kHighBits>(2 * kLowBits, word, kLowBits);
+    const uint32_t high = Plane<kHighBits>(kHighAt, word, kLowBits);
+    if constexpr (kIndexed) {
+      return GridNibbles<typename Block::Grid>(words_[word / 4] >> word % 4 * 8 & 0xff) | high;
+    } else {
+      return Plane<kLowBits>(0, word, 0) | high;
+    }
   }
 
   // A plane is 2 * kBits words. Each holds several words of levels, so a shift and a mask give one.

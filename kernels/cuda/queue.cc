@@ -2,12 +2,15 @@
 
 #include <bit>
 
+#include "kernels/cuda/code_probe.h"
+
 namespace assay::cuda {
 
 Queue::Queue() {
   Check(cudaGetDevice(&gpu_));
   Check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_));
   Check(cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu_));
+  Check(ProbeForWarpGroups(has_warp_groups_));
   Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
   Check(cudaMalloc(reinterpret_cast<void**>(&counters_), kCounters * sizeof(uint32_t)));
   Check(cudaMemsetAsync(counters_, 0, kCounters * sizeof(uint32_t), stream_));
@@ -27,29 +30,30 @@ std::byte* Queue::Scratch(size_t bytes, Bank bank) {
   return banks_[bank].data();
 }
 
-void Queue::Prepare(const void* kernel) {
+void Queue::Prepare(const void* kernel, Split split) {
   cudaFuncAttributes attributes{};
   Check(cudaFuncGetAttributes(&attributes, kernel));
   // Code for an older GPU lacks the wait that makes overlap safe, even when a newer one runs it.
   overlap_ = attributes.ptxVersion >= 90;
   Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_limit_ - static_cast<int>(attributes.sharedSizeBytes)));
-  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike. With
-  // room for two matrix-vector blocks, decoding on an H100 is a sixth slower.
-  constexpr int kSharedPercent = 55;
+  // With room for two matrix-vector blocks, decoding on an H100 is a sixth slower.
+  const int shared_percent = split == kAllShared ? 100 : 55;
   Check(
-      cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kSharedPercent));
+      cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent));
 }
 
 void Queue::LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes,
-                      void* arguments) {
-  if (prepared_.insert(kernel).second) Prepare(kernel);
+                      void* arguments, Split split) {
+  settled_ = false;
+  if (prepared_.insert(kernel).second) Prepare(kernel, split);
   if (error_ != cudaSuccess) return;
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config = {grid,    dim3(threads), shared_bytes,
-                                     stream_, &overlap,      overlap_ ? 1U : 0U};
+                                     stream_, &overlap,      overlap_ && !fenced_ ? 1U : 0U};
+  fenced_ = false;
   Check(cudaLaunchKernelExC(&config, kernel, &arguments));
 }
 

@@ -14,7 +14,7 @@ namespace assay::cuda {
 // sticks, and stops all later launches.
 class Queue {
  public:
-  static constexpr int kCounters = 1 << 15;
+  static constexpr int kCounters = 1 << 16;
 
   Queue();
   ~Queue();
@@ -24,6 +24,8 @@ class Queue {
   cudaStream_t stream() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
   size_t shared_limit() const { return shared_limit_; }
+  // Whether the GPU runs code for sm_90a.
+  bool has_warp_groups() const { return has_warp_groups_; }
 
   cudaError_t error() const { return error_; }
   void Check(cudaError_t error) { error_ = error_ == cudaSuccess ? error : error_; }
@@ -38,24 +40,39 @@ class Queue {
   // Zero before and after every kernel.
   uint32_t* counters() const { return counters_; }
 
+  // Keeps the next kernel from starting early, for one that has written weights.
+  void Fence() { fenced_ = true; }
+
+  // Whether all kernels before the last have ended by the time that the next one starts.
+  bool settled() const { return settled_; }
+  void MarkSettled() { settled_ = true; }
+
+  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike.
+  enum Split { kUsualShared, kAllShared };
+
   // The kernel may start before the last one ends, so it must call AwaitEarlierKernels() before it
   // touches anything but weights.
   template <typename Arguments>
   void Launch(void (*kernel)(Arguments), dim3 grid, int threads, size_t shared_bytes,
-              Arguments arguments) {
-    LaunchAny(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes, &arguments);
+              Arguments arguments, Split split = kUsualShared) {
+    LaunchAny(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes, &arguments,
+              split);
   }
 
  private:
-  void Prepare(const void* kernel);
-  void LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes, void* arguments);
+  void Prepare(const void* kernel, Split split);
+  void LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes, void* arguments,
+                 Split split);
 
   cudaError_t error_ = cudaSuccess;
   int gpu_ = 0;
   cudaStream_t stream_ = nullptr;
   int multiprocessors_ = 1;
   int shared_limit_ = 0;
+  bool has_warp_groups_ = false;
   bool overlap_ = false;
+  bool fenced_ = false;
+  bool settled_ = false;
   std::unordered_set<const void*> prepared_;
   uint32_t* counters_ = nullptr;
   std::vector<void*> scratch_;  // Outgrown ones stay, because recorded graphs point into them.

@@ -34,6 +34,7 @@ __global__ void __launch_bounds__(kWarps* kWarpLanes)
   __shared__ alignas(16) float all_scores[kWarps][kLaneExperts * kWarpLanes];
   __shared__ int all_ids[kWarps][kLaneExperts * kWarpLanes];
   LetNextKernelStart();
+  FetchArguments<kWarps>(op);
   const int64_t token = blockIdx.x * kWarps + Warp();
   const auto expert = [&](int i) { return min(i * kWarpLanes + Lane(), op.experts - 1); };
   float logits[kLaneExperts], biases[kLaneExperts];
@@ -90,6 +91,7 @@ __global__ void __launch_bounds__(kWarpLanes* kWarps)
     SumRoutesKernel(const __grid_constant__ SumRoutesOp op) {
   constexpr int kInFlight = 8;
   LetNextKernelStart();
+  FetchArguments<kWarps>(op);
   AwaitEarlierKernels();
   const int64_t token = blockIdx.x;
   const int span = blockIdx.y * kWarps + Warp();

@@ -80,15 +80,14 @@ ASSAY_PORTABLE size_t SpanSumBytes(int columns) {
   return RoundUp(2 * sizeof(float) * DivideUp(columns, kSpan), sizeof(uint4));
 }
 
-// Called by a whole block. Calls visit(span, run) with the normalized input of one output row.
+// Called by a whole block. Calls visit(span, run) with the normalized values of a row of the input.
 template <bool kWholeRuns, typename Visit>
-ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, int output_row, std::byte* span_sums,
+ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, std::byte* span_sums,
                               Visit visit) {
   const int length = input.columns;
   const int spans = DivideUp(length, kSpan);
   const int warp = Warp();
   const int warps = blockDim.x / kWarpLanes;
-  const float* row = input.Row(output_row);
   const Norm& norm = input.norm;
   const auto load = [&](const float* from, int span) {
     return LoadRun<kWholeRuns>(from, length, span);
@@ -167,8 +166,9 @@ ASSAY_DEVICE RoundedRun RoundRun(const Run& run, const Fault& fault) {
   for (int i = 0; i < kRun; ++i) {
     words[i / 4] |= uint32_t{static_cast<uint8_t>(rounder.ToByte(run.values[i]))} << i % 4 * 8;
   }
-  constexpr uint32_t kOnes = 0x01010101;
-  return {{words[0], words[1]}, Dot4(kOnes, words[0], Dot4(kOnes, words[1], 0)), rounder.step()};
+  return {{words[0], words[1]},
+          Dot4(kEachByte, words[0], Dot4(kEachByte, words[1], 0)),
+          rounder.step()};
 }
 
 }  // namespace assay::cuda

@@ -91,19 +91,21 @@ template <int kSize>
 __global__ void __launch_bounds__(kWarps* kWarpLanes)
     ScoreKernel(const __grid_constant__ SelectArguments arguments) {
   using Scorer = RowScorer<kSize>;
+  FetchArguments<kWarps>(arguments);
   const SelectRowsOp& op = arguments.op;
   const int first = blockIdx.x * arguments.block_tokens;
   const int tokens = min(arguments.block_tokens, arguments.tokens - first);
   const int rows = arguments.RowsOf(first + tokens - 1);
   LetNextKernelStart();
+  if (blockIdx.y * Scorer::kRows >= rows && blockIdx.y > 0) return;
   AwaitEarlierKernels();
-  if (blockIdx.y * Scorer::kRows >= rows) return;
+  if (rows == 0) return;
 
   const int heads = RoundUp(op.heads, 8);
   std::byte* queries = DynamicShared();
   auto* gains =
       reinterpret_cast<float*>(queries + arguments.block_tokens * heads * QueryStride(kSize));
-#pragma unroll 4
+#pragma unroll 2
   for (int i = Warp(); i < tokens * heads; i += kWarps) {
     const int token = arguments.first_token + first + i / heads;
     const int64_t index = int64_t{token} * op.heads + min(i % heads, op.heads - 1);
@@ -179,6 +181,7 @@ ASSAY_DEVICE Threshold FindThreshold(const float* scores, int rows, int wanted,
 __global__ void __launch_bounds__(kThreads)
     ChooseKernel(const __grid_constant__ SelectArguments arguments) {
   __shared__ Scan::TempStorage scans[3];
+  FetchArguments<kThreads / kWarpLanes>(arguments);
   const SelectRowsOp& op = arguments.op;
   const int rows = arguments.RowsOf(blockIdx.x);
   LetNextKernelStart();

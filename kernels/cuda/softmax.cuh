@@ -18,8 +18,13 @@ struct TileQuery {
   KeyRange keys;  // Relative to the tile.
 };
 
-ASSAY_DEVICE float Component(float4 four, int i) {
-  return i == 0 ? four.x : i == 1 ? four.y : i == 2 ? four.z : four.w;
+// For an operation with no order, in four chains that hide each other's latency.
+template <int kCount, typename Value, typename Op>
+ASSAY_DEVICE auto Fold(Value value, Op op) {
+  decltype(value(0)) chains[4] = {value(0), value(1), value(2), value(3)};
+#pragma unroll
+  for (int i = 4; i < kCount; ++i) chains[i % 4] = op(chains[i % 4], value(i));
+  return op(op(chains[0], chains[1]), op(chains[2], chains[3]));
 }
 
 // Called by a whole warp. Neighbouring lanes that together have all of a tile's keys share their
@@ -44,27 +49,27 @@ ASSAY_DEVICE void Weigh(const int (&dots)[kQueries][kKeys], const TileQuery (&qu
       x[q][k] = queries[q].keys.Has(first_key(k / 4) + k % 4) ? x[q][k] : -kInfinity;
     });
   }
-  float exponent[kQueries] = {}, peak[kQueries];
-  uint32_t mass[kQueries] = {};
-  for_each_key(
-      [&](int q, int k) { exponent[q] = k == 0 ? x[q][k] : Larger(x[q][k], exponent[q]); });
+  float exponent[kQueries], peak[kQueries];
 #pragma unroll
   for (int q = 0; q < kQueries; ++q) {
-    exponent[q] = TileExponent(ReduceMax<kLanes>(exponent[q]), queries[q].scale);
-    peak[q] = kMinWeightPeak;
+    const float top =
+        Fold<kKeys>([&](int k) { return x[q][k]; }, [](float a, float b) { return Larger(a, b); });
+    exponent[q] = TileExponent(ReduceMax<kLanes>(top), queries[q].scale);
   }
 
+  uint32_t mass[kQueries][2] = {};
   for_each_key([&](int q, int k) {
     const float probability = Probability(x[q][k], queries[q].scale, exponent[q]);
-    mass[q] += Mass(probability);
+    mass[q][k / 2 % 2] += Mass(probability);
     x[q][k] = probability * Component(value_steps(k / 4), k % 4);
-    peak[q] = Larger(x[q][k], peak[q]);
   });
 #pragma unroll
   for (int q = 0; q < kQueries; ++q) {
     // Positive floats order like their bits.
-    peak[q] = FromBits(ReduceMax<kLanes>(ToBits(peak[q])));
-    weights[q].scale = TileScale(exponent[q], ReduceSum<kLanes>(mass[q]), peak[q]);
+    const uint32_t top = Fold<kKeys>([&](int k) { return ToBits(x[q][k]); },
+                                     [](uint32_t a, uint32_t b) { return max(a, b); });
+    peak[q] = FromBits(max(ReduceMax<kLanes>(top), ToBits(kMinWeightPeak)));
+    weights[q].scale = TileScale(exponent[q], ReduceSum<kLanes>(mass[q][0] + mass[q][1]), peak[q]);
   }
 
 #pragma unroll

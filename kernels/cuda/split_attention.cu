@@ -32,7 +32,7 @@ struct Split {
       : first_tile(keys.first / kTileKeys), last_tile(keys.last / kTileKeys) {
     const int tiles = last_tile - first_tile + 1;
     part_tiles =
-        tiles > kMaxLoneTiles && tiles <= kMaxTilesPerBlock * gridDim.x ? 1 : kStretchTiles;
+        tiles > kMaxLoneTiles && tiles <= kMaxTilesPerBlock * gridDim.y ? 1 : kStretchTiles;
   }
 
   ASSAY_DEVICE int parts() const { return last_tile / part_tiles - first_tile / part_tiles + 1; }
@@ -95,9 +95,7 @@ class PartSummer {
   }
 
  private:
-  static ASSAY_DEVICE uint4 Load(const Fragment& fragment) {
-    return __ldcg(&fragment.lanes[Lane()]);
-  }
+  static ASSAY_DEVICE uint4 Load(const Fragment& fragment) { return __ldcg(&fragment.OwnChunk()); }
   static ASSAY_DEVICE float4 Load(const Steps& steps) { return __ldcg(&steps.Run(4 * Lane())); }
 
   ASSAY_DEVICE int ValueOctet(int round) const { return 2 * (round * kWarps + warp_); }
@@ -199,37 +197,50 @@ class PartSummer {
   SoftmaxScale scales_[2];
 };
 
-// One channel of one head.
-template <int kSize>
-ASSAY_DEVICE float MergeParts(const Split& split, const PartSum<kSize>* parts, int channel) {
-  constexpr int kInFlight = 12;
+// Called by a whole warp, for one head. Each lane has four channels, and fetches one part's scale.
+template <int kSize, bool kPartsAreTiles>
+ASSAY_DEVICE void MergeParts(const Split& split, const PartSum<kSize>* parts, int channel,
+                             float (&totals)[4]) {
+  constexpr int kInFlight = 18;
   const int count = split.parts();
   SoftmaxScale total, stretch;
-  float total_sum = 0, stretch_sum = 0;
+  float stretches[4] = {};
+  const auto add = [](SoftmaxScale& scale, float(&sums)[4], const SoftmaxScale& next,
+                      float4 next_sums) {
+    const Merger merge(scale, next);
+#pragma unroll
+    for (int c = 0; c < 4; ++c) sums[c] = merge(sums[c], Component(next_sums, c));
+  };
 #pragma unroll 1
   for (int first = 0; first < count; first += kInFlight) {
-    float sums[kInFlight];
-    float4 scales[kInFlight];
+    const float4 scales =
+        __ldcg(reinterpret_cast<const float4*>(&parts[min(first + Lane(), count - 1)].scale));
+    float4 sums[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      const PartSum<kSize>& part = parts[min(first + i, count - 1)];
-      sums[i] = __ldcg(&part.sums[channel]);
-      scales[i] = __ldcg(reinterpret_cast<const float4*>(&part.scale));
+      if (first + i < count)
+        sums[i] = __ldcg(reinterpret_cast<const float4*>(&parts[first + i].sums[channel]));
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       const int part = first + i;
       if (part >= count) break;
-      stretch_sum = Merger(stretch, {scales[i].x, scales[i].y, scales[i].z})(stretch_sum, sums[i]);
-      if (split.part_tiles > 1 || (split.first_tile + part + 1) % kStretchTiles == 0 ||
-          part + 1 == count) {
-        total_sum = Merger(total, stretch)(total_sum, stretch_sum);
+      const SoftmaxScale next = {__shfl_sync(kAllLanes, scales.x, i),
+                                 __shfl_sync(kAllLanes, scales.y, i),
+                                 kPartsAreTiles ? __shfl_sync(kAllLanes, scales.z, i) : 1};
+      if constexpr (!kPartsAreTiles) {
+        add(total, totals, next, sums[i]);
+      } else {
+        add(stretch, stretches, next, sums[i]);
+        if ((split.first_tile + part + 1) % kStretchTiles != 0 && part + 1 != count) continue;
+        add(total, totals, stretch, {stretches[0], stretches[1], stretches[2], stretches[3]});
         stretch = {};
-        stretch_sum = 0;
+        for (float& sum : stretches) sum = 0;
       }
     }
   }
-  return AttentionOutput(total_sum, total);
+#pragma unroll
+  for (float& sum : totals) sum = AttentionOutput(sum, total);
 }
 
 struct SplitArguments {
@@ -239,34 +250,40 @@ struct SplitArguments {
   uint32_t* counters;
 };
 
-// The grid is [token][KV head and set of heads][block]. A lone token is appended here too.
+// The grid is [KV head and set of heads][block][token], so that idle blocks come last. A lone token
+// is appended here too.
 template <typename Tile>
 __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
     SplitAttentionKernel(const __grid_constant__ SplitArguments arguments) {
   constexpr int kSize = Tile::kSize;
+  FetchArguments<kWarps>(arguments);
   auto& shared = *reinterpret_cast<Shared<kSize>*>(DynamicShared());
   const AttentionOp& op = arguments.op;
   const int token = blockIdx.z;
   const int group = op.heads / op.shape.kv_heads;
-  const int kv_head = blockIdx.y % op.shape.kv_heads;
-  const int first_member = blockIdx.y / op.shape.kv_heads * kBlockHeads;
-  const int first_head = kv_head * group + first_member;
-  const int heads = min(kBlockHeads, group - first_member);
+  const int kv_head = blockIdx.x % op.shape.kv_heads;
   // No kernel writes the position, so it can be read early.
   const int position = *op.position + token;
   const KeyRange keys = VisibleKeys(position, op.window);
   const Split split(keys);
   const int parts = split.parts();
-  if (blockIdx.x >= parts) return;
+  const int set_start = blockIdx.x / op.shape.kv_heads * kBlockHeads;
+  const int set_heads = min(kBlockHeads, group - set_start);
+  // Spare blocks halve a large set, so that its heads, a key and a value take one round of warps.
+  const bool halves = set_heads + 2 > kWarps && 4 * parts <= gridDim.y;
+  const int half = halves && blockIdx.y >= parts, block = blockIdx.y - half * parts;
+  const int first_head = kv_head * group + set_start + half * kBlockHeads / 2;
+  const int heads = !halves ? set_heads : min(kBlockHeads / 2, set_heads - half * kBlockHeads / 2);
+  if (block >= parts) return;
   const auto prefetch = [&](int t, int end) {
     if (t < end) PrefetchToL2(&TileOf<Tile>(op, t, kv_head), sizeof(Tile));
   };
-  prefetch(split.Start(blockIdx.x), split.End(blockIdx.x));
-  prefetch(split.Start(blockIdx.x) + 1, split.End(blockIdx.x));
+  prefetch(split.Start(block), split.End(block));
+  prefetch(split.Start(block) + 1, split.End(block));
   AwaitEarlierKernels();
   LetNextKernelStart();
 
-  const bool appends = op.appends && op.tokens == 1 && (parts - 1) % gridDim.x == blockIdx.x;
+  const bool appends = op.appends && op.tokens == 1 && (parts - 1) % gridDim.y == block;
 #pragma unroll 1
   for (int i = Warp(); i < heads + (appends ? 2 : 0); i += kWarps) {
     const int index =
@@ -281,7 +298,7 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
   auto* stored =
       reinterpret_cast<PartSum<kSize>*>(arguments.parts) + first_row * arguments.max_parts;
 #pragma unroll 1
-  for (int part = blockIdx.x; part < parts; part += gridDim.x) {
+  for (int part = block; part < parts; part += gridDim.y) {
     const int end = split.End(part);
     PartSummer<Tile> summer(shared, heads, TileOf<Tile>(op, split.Start(part), kv_head));
 #pragma unroll 1
@@ -303,11 +320,23 @@ __global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
   if (parts == 1) return;
 
   // Timing picks the block that merges the parts, but not their order.
-  uint32_t* counter = &arguments.counters[token * gridDim.y + blockIdx.y];
-  if (!EndsLast(counter, min(parts, static_cast<int>(gridDim.x)))) return;
+  uint32_t* counter = &arguments.counters[2 * (token * gridDim.x + blockIdx.x) + half];
+  if (!EndsLast(counter, min(parts, static_cast<int>(gridDim.y)))) return;
+  constexpr int kRounds = DivideUp(kSize, 4 * kWarpLanes);
 #pragma unroll 1
-  for (int i = threadIdx.x; i < heads * size; i += kThreads) {
-    out[i] = MergeParts(split, stored + i / size * arguments.max_parts, i % size);
+  for (int i = Warp(); i < heads * kRounds; i += kWarps) {
+    const int head = i / kRounds, channel = 4 * (i % kRounds * kWarpLanes + Lane());
+    const PartSum<kSize>* own = stored + head * arguments.max_parts;
+    float sums[4] = {};
+    if (split.part_tiles == 1) {
+      MergeParts<kSize, true>(split, own, min(channel, kSize - 4), sums);
+    } else {
+      MergeParts<kSize, false>(split, own, min(channel, kSize - 4), sums);
+    }
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      if (channel + c < size) out[head * size + channel + c] = sums[c];
+    }
   }
 }
 
@@ -318,12 +347,13 @@ void LaunchSplitAttention(Queue& queue, const AttentionOp& op) {
   const int kv_heads = op.shape.kv_heads;
   const int head_sets = kv_heads * DivideUp(op.heads / kv_heads, kBlockHeads);
   const int tiles = DivideUp(op.shape.capacity, kTileKeys);
-  const int blocks = std::clamp(2 * queue.multiprocessors() / (head_sets * op.tokens), 1, tiles);
+  const int blocks =
+      std::clamp(2 * queue.multiprocessors() / (head_sets * op.tokens), 1, 4 * tiles);
   const int max_parts = std::max(kMaxTilesPerBlock * blocks, DivideUp(tiles, kStretchTiles) + 1);
   VisitTile(op.shape, [&]<typename Tile>(Tile*) {
     std::byte* parts =
         queue.Scratch(sizeof(PartSum<Tile::kSize>) * op.tokens * op.heads * max_parts);
-    queue.Launch(SplitAttentionKernel<Tile>, dim3(blocks, head_sets, op.tokens), kThreads,
+    queue.Launch(SplitAttentionKernel<Tile>, dim3(head_sets, blocks, op.tokens), kThreads,
                  sizeof(Shared<Tile::kSize>), {op, parts, max_parts, queue.counters()});
   });
 }

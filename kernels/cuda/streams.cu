@@ -10,10 +10,13 @@
 namespace assay::cuda {
 namespace {
 
-// Four streams have 24 rows of weights each, of which a warp takes eight.
-constexpr int kWarps = 12;
 constexpr int kWarpRows = 8;
 constexpr int kTileBytes = 48 << 10;
+constexpr int kTileTokens = 12;
+
+// Four streams have 24 rows of weights each, so twelve warps do one token's at once. Many tokens
+// gain more from a second block on each multiprocessor.
+constexpr int UpdateWarps(int in_flight) { return in_flight == 1 ? 12 : 8; }
 
 struct StreamArguments {
   MixStreamsOp op;
@@ -32,41 +35,34 @@ struct StreamArguments {
   }
 };
 
-// Called by a whole warp. `copies` is [stream][256].
+// One channel of a token. `gains` is [1 + kMost][kMost], and `copies` [stream][256].
 template <int kMost>
-ASSAY_DEVICE void UpdateSpan(const StreamArguments& arguments, int64_t token, int span,
-                             float* copies) {
-  const MixStreamsOp& op = arguments.op;
-  const Run update = LoadRun(op.update + token * op.width, op.width, span);
-  Run old[kMost];
+struct Channel {
+  float update = 0, old[kMost] = {};
+
+  ASSAY_DEVICE void Load(const MixStreamsOp& op, const float* updates, const float* streams) {
+    update = *updates;
 #pragma unroll
-  for (int i = 0; i < kMost; ++i) {
-    if (i < op.count) old[i] = LoadRun(arguments.Stream(token, i), op.width, span);
-  }
-  const int live = LiveInRun(op.width, span);
-  float gains[(1 + kMost) * kMost];
-#pragma unroll
-  for (int i = 0; i < (1 + kMost) * kMost; ++i) {
-    if (i / kMost <= op.count && i % kMost < op.count)
-      gains[i] = arguments.Gains(token)[i / kMost * op.count + i % kMost];
-  }
-#pragma unroll
-  for (int j = 0; j < kMost; ++j) {
-    if (j >= op.count) break;
-    Run run = update;
-#pragma unroll
-    for (int c = 0; c < kRun && !op.first; ++c) {
-      if (c >= live) continue;
-      run.values[c] = UpdatedStream<kMost>(
-          op.count, update.values[c], [&](int i) { return gains[i * kMost + j]; },
-          [&](int i) { return old[i].values[c]; });
+    for (int i = 0; i < kMost; ++i) {
+      if (i < op.count) old[i] = streams[i * op.width];
     }
-    StoreRun(run, op.width, span, arguments.Stream(token, j));
-    StoreRun(run, kSpan, 0, copies + j * kSpan);
-    const float squares = SumSpan(run, live, SquaresAround{0});
-    if (Lane() == 0) arguments.Terms(token, j, span)[op.mixes()] = squares;
   }
-}
+
+  ASSAY_DEVICE void Update(const MixStreamsOp& op, const float* gains, bool live, float* streams,
+                           float* copies) const {
+#pragma unroll
+    for (int j = 0; j < kMost; ++j) {
+      if (j >= op.count) break;
+      const float value = op.first || !live
+                              ? update
+                              : UpdatedStream<kMost>(
+                                    op.count, update, [&](int i) { return gains[i * kMost + j]; },
+                                    [&](int i) { return old[i]; });
+      if (live) streams[j * op.width] = value;
+      copies[j * kSpan] = value;
+    }
+  }
+};
 
 // ReduceSum() of eight values at once. Quad i gets the sum of value i.
 ASSAY_DEVICE float ReduceEight(float (&values)[kWarpRows]) {
@@ -83,50 +79,86 @@ ASSAY_DEVICE float ReduceEight(float (&values)[kWarpRows]) {
   return ReduceSum<4>(values[0]);
 }
 
-// The grid is [tile of tokens][span].
-template <int kMost>
-__global__ void __launch_bounds__(kWarps* kWarpLanes)
+// The grid is [tile of tokens][span]. A thread updates a channel; then a warp takes rows of a
+// stream.
+template <int kMost, int kInFlight>
+__global__ void __maxnreg__(kInFlight == 1 ? 104 : 128)
     UpdateKernel(const __grid_constant__ StreamArguments arguments) {
+  constexpr int kWarps = UpdateWarps(kInFlight);
+  FetchArguments<kWarps>(arguments);
+  __shared__ alignas(16) float gains[kTileTokens][(1 + kMost) * kMost];
   const MixStreamsOp& op = arguments.op;
-  const int span = blockIdx.y;
+  const int span = blockIdx.y, warp = Warp();
   const int first = blockIdx.x * arguments.tile_tokens;
   const int tokens = min(arguments.tile_tokens, op.tokens - first);
-  const int items = op.count * DivideUp(op.mixes(), kWarpRows);
+  const int octets = DivideUp(op.mixes(), kWarpRows);
   auto* copies = reinterpret_cast<float*>(DynamicShared());
   Run weights[kWarpRows];
-  const auto load_weights = [&](int item) {
+  int stream = warp % op.count, octet = warp / op.count;
+  const auto load_weights = [&] {
 #pragma unroll
     for (int r = 0; r < kWarpRows; ++r) {
-      const int64_t row = min(item / op.count * kWarpRows + r, op.mixes() - 1);
-      weights[r] =
-          LoadRun(op.weights + (row * op.count + item % op.count) * op.width, op.width, span);
+      const int64_t row = min(octet * kWarpRows + r, op.mixes() - 1);
+      weights[r] = LoadRun(op.weights + (row * op.count + stream) * op.width, op.width, span);
     }
   };
-  load_weights(Warp());
+  if (kInFlight == 1) load_weights();
+  const int channel = span * kSpan + threadIdx.x, token_size = op.count * op.width;
+  const bool live = threadIdx.x < kSpan && channel < op.width;
+  const float* updates = op.update + int64_t{first} * op.width + channel;
+  float* streams = arguments.Stream(first, 0) + channel;
+  float* terms = arguments.Terms(first, 0, span);
   AwaitEarlierKernels();
   LetNextKernelStart();
-#pragma unroll 1
-  for (int t = Warp(); t < tokens; t += kWarps) {
-    UpdateSpan<kMost>(arguments, first + t, span, copies + t * op.count * kSpan);
+
+  // The last threads have no channels, if any have none.
+  for (int i = blockDim.x - 1 - threadIdx.x; i < tokens * (1 + kMost) * kMost; i += blockDim.x) {
+    const int t = i / ((1 + kMost) * kMost), from = i / kMost % (1 + kMost), to = i % kMost;
+    if (from <= op.count && to < op.count)
+      gains[t][from * kMost + to] = arguments.Gains(first + t)[from * op.count + to];
   }
+#pragma unroll 1
+  for (int done = 0; done < tokens; done += kInFlight) {
+    Channel<kMost> channels[kInFlight];
+#pragma unroll
+    for (int i = 0, t = done; i < kInFlight; ++i, ++t) {
+      if (live && t < tokens)
+        channels[i].Load(op, updates + t * op.width, streams + t * token_size);
+    }
+    if (done == 0) __syncthreads();
+#pragma unroll
+    for (int i = 0, t = done; i < kInFlight; ++i, ++t) {
+      if (threadIdx.x >= kSpan || t >= tokens) break;
+      channels[i].Update(op, gains[t], live, streams + t * token_size,
+                         copies + t * op.count * kSpan + threadIdx.x);
+    }
+  }
+  if (kInFlight > 1) load_weights();
   __syncthreads();
 
+  const int stream_terms = arguments.spans() * (op.mixes() + 1);
 #pragma unroll 1
-  for (int item = Warp(); item < items; item += kWarps) {
-    if (item >= kWarps) load_weights(item);
-    const int stream = item % op.count, row = item / op.count * kWarpRows + Quad();
-#pragma unroll 2
+  for (int item = warp; octet < octets;) {
+    const int row = octet * kWarpRows + Quad();
+#pragma unroll 1
     for (int t = 0; t < tokens; ++t) {
       const Run run = LoadRun<true>(copies + (t * op.count + stream) * kSpan, kSpan, 0);
+      float* own = terms + (t * op.count + stream) * stream_terms;
       float sums[kWarpRows] = {};
 #pragma unroll
       for (int i = 0; i < kWarpRows * kRun; ++i) {
-        sums[i / kRun] =
-            fmaf(weights[i / kRun].values[i % kRun], run.values[i % kRun], sums[i / kRun]);
+        sums[i % kWarpRows] = fmaf(weights[i % kWarpRows].values[i / kWarpRows],
+                                   run.values[i / kWarpRows], sums[i % kWarpRows]);
       }
       const float sum = ReduceEight(sums);
-      if (QuadLane() == 0 && row < op.mixes()) arguments.Terms(first + t, stream, span)[row] = sum;
+      if (QuadLane() == 0 && row < op.mixes()) own[row] = sum;
+      if (octet > 0) continue;
+      const float squares = SumSpan(run, kRun, SquaresAround{0});
+      if (Lane() == 0) own[op.mixes()] = squares;
     }
+    if ((item += kWarps) >= op.count * octets) break;
+    stream = item % op.count, octet = item / op.count;
+    load_weights();
   }
 }
 
@@ -170,31 +202,56 @@ constexpr int kInputWarps = 8;
 template <int kMost>
 __global__ void __launch_bounds__((kInputWarps + 1) * kWarpLanes)
     InputKernel(const __grid_constant__ StreamArguments arguments) {
-  __shared__ float sums[kMost * (2 + kMost) + 1], logits[kMost * (2 + kMost)];
-  LetNextKernelStart();
-  AwaitEarlierKernels();
+  constexpr int kThreads = (kInputWarps + 1) * kWarpLanes, kInFlight = 6;
+  FetchArguments<kInputWarps>(arguments);
+  __shared__ float staged[kThreads * kInFlight], sums[kMost * (2 + kMost) + 1],
+      logits[kMost * (2 + kMost)];
   const MixStreamsOp& op = arguments.op;
   const int64_t token = blockIdx.x;
   const int span = blockIdx.y * kInputWarps + Warp();
+  const int row = threadIdx.x, mixes = op.mixes();
+  const int all_terms = op.count * arguments.spans() * (mixes + 1);
+  const int batch = kThreads * kInFlight / (mixes + 1) * (mixes + 1);
+  const float* terms = arguments.Terms(token, 0, 0);
+  if (row < mixes) PrefetchToL1(op.base + row);
+  LetNextKernelStart();
+  AwaitEarlierKernels();
   Run streams[kMost];
 #pragma unroll
   for (int i = 0; i < kMost; ++i) {
     if (i < op.count && Warp() < kInputWarps)
       streams[i] = LoadRun(arguments.Stream(token, i), op.width, span);
   }
-  const int row = threadIdx.x, mixes = op.mixes();
-  if (row <= mixes) {
-    const float* terms = arguments.Terms(token, 0, 0) + row;
-    float sum = 0;
-#pragma unroll 32
-    for (int i = 0; i < op.count * arguments.spans(); ++i) sum += terms[i * (mixes + 1)];
+  float sum = 0;
+#pragma unroll 1
+  for (int first = 0; first < all_terms; first += batch) {
+    const int count = min(batch, all_terms - first);
+    float loaded[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      loaded[i] = terms[first + min(i * kThreads + row, count - 1)];
+    if (first > 0) __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) staged[i * kThreads + row] = loaded[i];
+    __syncthreads();
+    if (row > mixes) continue;
+      // Adding a zero leaves a sum that started from zero as it is.
+#pragma unroll 1
+    for (int at = row; at < count;) {
+      float next[16];
+#pragma unroll
+      for (int i = 0; i < 16; ++i, at += mixes + 1) next[i] = at < count ? staged[at] : 0;
+#pragma unroll
+      for (const float term : next) sum += term;
+    }
     sums[row] = sum;
   }
   __syncthreads();
   if (row < mixes) {
     const RowStatistics statistics = {0, InverseStreamDeviation(op, sums[mixes])};
-    logits[row] = MixLogit(op, row, sums[row], statistics.inverse_deviation);
+    logits[row] = MixLogit(op, row, sum, statistics.inverse_deviation);
     if (!statistics.finite() || !IsFinite(logits[row])) Raise(op.fault);
+    if (row < op.count) logits[row] = InputGain(logits[row], op.epsilon);
   }
   __syncthreads();
   if (Warp() == kInputWarps) {
@@ -205,7 +262,7 @@ __global__ void __launch_bounds__((kInputWarps + 1) * kWarpLanes)
 #pragma unroll
   for (int i = 0; i < kMost; ++i) {
     if (i >= op.count) break;
-    const float gain = InputGain(logits[i], op.epsilon);
+    const float gain = logits[i];
 #pragma unroll
     for (int c = 0; c < kRun; ++c)
       input.values[c] = fmaf(gain, streams[i].values[c], input.values[c]);
@@ -221,11 +278,15 @@ void LaunchMixStreams(Queue& queue, const MixStreamsOp& op) {
   const size_t terms = size_t{1} * op.tokens * op.count * spans * (op.mixes() + 1);
   const StreamArguments arguments = {op,
                                      reinterpret_cast<float*>(queue.Scratch(terms * sizeof(float))),
-                                     std::min(op.tokens, kTileBytes / token_bytes)};
-  const bool few = op.count <= 4;
-  queue.Launch(few ? UpdateKernel<4> : UpdateKernel<kMaxStreams>,
-               dim3(DivideUp(op.tokens, arguments.tile_tokens), spans), kWarps * kWarpLanes,
-               arguments.tile_tokens * token_bytes, arguments);
+                                     std::min({DivideUp(op.tokens * spans, queue.multiprocessors()),
+                                               kTileTokens, kTileBytes / token_bytes})};
+  const bool few = op.count <= 4, tiled = few && arguments.tile_tokens > 1;
+  queue.Launch(tiled ? UpdateKernel<4, 6>
+               : few ? UpdateKernel<4, 1>
+                     : UpdateKernel<kMaxStreams, 1>,
+               dim3(DivideUp(op.tokens, arguments.tile_tokens), spans),
+               UpdateWarps(tiled ? 6 : 1) * kWarpLanes, arguments.tile_tokens * token_bytes,
+               arguments);
   queue.Launch(few ? InputKernel<4> : InputKernel<kMaxStreams>,
                dim3(op.tokens, DivideUp(spans, kInputWarps)), (kInputWarps + 1) * kWarpLanes, 0,
                arguments);
