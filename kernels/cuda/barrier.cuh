@@ -42,6 +42,17 @@ class Barrier {
         "l"(global), "r"(bytes), "r"(SharedAddress(this)), "l"(policy)
         : "memory");
   }
+  // Called by a whole warp.
+  ASSAY_DEVICE bool HasPassed(uint32_t parity) {
+    uint32_t passed;
+    asm volatile(
+        "{ .reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2; selp.u32 %0, "
+        "1, 0, done; }"
+        : "=r"(passed)
+        : "r"(SharedAddress(this)), "r"(parity)
+        : "memory");
+    return __any_sync(kAllLanes, passed);
+  }
   ASSAY_DEVICE void Await(uint32_t parity) {
     asm volatile(
         "{ .reg .pred done;\n"

@@ -191,7 +191,9 @@ void LaunchFloatMatMul(Queue& queue, const ProjectionInput& input,
   const int spans = SpansOf(input.columns);
   constexpr size_t kMostTerms = 32 << 20;
   const size_t terms = size_t{1} * blocks * spans * kPieceTokens * 2 * kPanelRows;
-  const bool splits = blocks < queue.multiprocessors() && terms <= kMostTerms;
+  // Half of the blocks have nothing to do if all tokens fit one piece.
+  const int busy = grouping.rows <= kPieceTokens ? blocks / 2 : blocks;
+  const bool splits = busy < queue.multiprocessors() && terms <= kMostTerms;
   const size_t inputs = size_t{1} * grouping.slots * spans * kSpan;
   auto* padded =
       reinterpret_cast<float*>(queue.Scratch((inputs + (splits ? terms : 0)) * sizeof(float)));

@@ -185,7 +185,7 @@ __global__ void __launch_bounds__(kComputeThreads + kGroupThreads, 1)
   }
 }
 
-// `KindOf<Block>` is used for the types that `serves(form)`.
+// `KindOf<Block>` is compiled for the forms that kServes accepts.
 template <template <typename> typename KindOf, typename Piece, bool (*kServes)(const Form&)>
 void LaunchTiles(Queue& queue, const ProjectionInput& input, std::span<const Product> products) {
   const Grouping grouping = LaunchGrouping(queue, input, products.front().first.matrix.members);

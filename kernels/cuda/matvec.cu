@@ -17,6 +17,8 @@ constexpr int kThreads = kRingWarps * kWarpLanes;
 // Shared memory. Two blocks on one multiprocessor would leave another idle, so none is small.
 constexpr int kWantedBytes = 96 << 10;
 constexpr int kLeastBytes = 72 << 10;
+// A block lets the next kernel start so many bytes of weights before its end.
+constexpr int kLeadBytes = 56 << 10;
 constexpr int kTermBytes = kStripRows * sizeof(float);  // Per unit and token.
 
 // A product and the blocks that share it. After the ring, their shared memory has the room of
@@ -25,6 +27,7 @@ struct Job {
   Family family;
   int block_strips;
   int unit_bytes, slots;
+  int lead_units;
   int64_t member_bytes;
   int span_sums_at, inputs_at, terms_at, shared_bytes;
   Product product;
@@ -46,6 +49,7 @@ struct Share {
   int member = 0;
   int output_row, tokens, spans, first_row, rows;
   int first_span, span_step;
+  int last_units;  // From here on, the next kernel may start.
   Units units;
 
   ASSAY_DEVICE Share(const MatVecArguments& arguments, const Job& job, int block, int warp)
@@ -62,6 +66,7 @@ struct Share {
               job.product.second.matrix.packed + (start - count) * job.unit_bytes},
              count,
              job.product.paired ? 2 * count : count};
+    last_units = units.count - job.lead_units;
   }
 
   ASSAY_DEVICE void TakeMember(const Job& job, int number) {
@@ -80,23 +85,30 @@ ASSAY_DEVICE void ComputeTerms(const Job& job, const Share& share, int warp, Uni
   Codebooks<Block> books(warp < units.first_count ? product.first.matrix : product.second.matrix,
                          share.member);
   const bool copied = !Span::kFloat || job.slots > 0;
+  const int lane = 4 * OwnRow() + OwnQuarter();
   int span = share.first_span;
+  auto input = inputs[span].template OwnPart<Block>();
+  terms += warp * kStripRows + OwnRow();
 #pragma unroll 1
-  for (int unit = warp; unit < units.count; unit += kRingWarps) {
+  for (int unit = warp; unit < units.count; unit += kRingWarps, terms += kRingWarps * kStripRows) {
     if (unit >= units.first_count && unit - kRingWarps < units.first_count)
       books = {product.second.matrix, share.member};
+    if (unit >= share.last_units) LetNextKernelStart();
     const std::byte* bytes = copied ? ring.Await<kUnitBytes>() : units.At(unit, kUnitBytes);
     Quarter<Block> weights;
     // Floats would not fit the registers beside the loop over tokens.
-    if (!Span::kFloat) weights.LoadCopy(bytes, Lane());
+    if (!Span::kFloat) weights.LoadCopy(bytes, lane);
 #pragma unroll 1
     for (int token = 0; token < (kOneToken ? 1 : share.tokens); ++token) {
-      if (Span::kFloat) weights.LoadCopy(bytes, Lane());
-      const float term = inputs[token * share.spans + span].Term(weights, books);
-      if (QuadLane() == 3) terms[(token * units.count + unit) * kStripRows + Quad()] = term;
+      if (Span::kFloat) weights.LoadCopy(bytes, lane);
+      if (!kOneToken) input = inputs[token * share.spans + span].template OwnPart<Block>();
+      const float term = input.Term(weights, books);
+      if (OwnQuarter() == 3) terms[token * units.count * kStripRows] = term;
     }
     if (copied) ring.Release(units, unit, kUnitBytes);
+    if (share.span_step == 0) continue;
     span += span + share.span_step < share.spans ? share.span_step : share.span_step - share.spans;
+    if (kOneToken) input = inputs[span].template OwnPart<Block>();
   }
 }
 
@@ -134,8 +146,6 @@ ASSAY_DEVICE void Multiply(const MatVecArguments& arguments, const float* row, c
   const ProjectionInput& input = arguments.input;
   auto* inputs = reinterpret_cast<Span*>(DynamicShared() + job.inputs_at);
   auto* terms = reinterpret_cast<float*>(DynamicShared() + job.terms_at);
-  if (!arguments.members_are_fresh) AwaitEarlierKernels();
-  LetNextKernelStart();
 #pragma unroll 1
   for (int token = 0; token < (kOneToken ? 1 : share.tokens);
        ++token, row += arguments.token_stride) {
@@ -179,8 +189,12 @@ __global__ void __launch_bounds__(kThreads, kOneToken ? 2 : 1)
       input.routes.members != nullptr ? input.routes.members[share.output_row] : blockIdx.y;
   if (member < 0 || member >= job.product.first.matrix.members) return AwaitEarlierKernels();
   share.TakeMember(job, member);
-  // Weights start to load while earlier kernels still run.
-  ring.Start(share.units, job.unit_bytes, warp);
+  if (arguments.members_are_fresh) {
+    ring.FillAll(share.units, job.unit_bytes, warp);
+  } else {
+    ring.FillWhileWaiting(share.units, job.unit_bytes, warp);
+  }
+  if (share.last_units <= 0) LetNextKernelStart();
   if (job.family == Family::kFloat) {
     Multiply<FloatSpan, kOneToken>(arguments, row, job, share, warp, ring);
   } else {
@@ -200,6 +214,7 @@ void LayOut(Job& job, int tokens, int slots) {
   const int columns = job.product.first.matrix.columns;
   const int span_bytes = job.family == Family::kFloat ? sizeof(FloatSpan) : sizeof(RoundedSpan);
   job.slots = slots;
+  job.lead_units = kLeadBytes / job.unit_bytes;
   job.span_sums_at = UnitRing::Bytes(slots, job.unit_bytes);
   job.inputs_at = job.span_sums_at + SpanSumBytes(columns);
   job.terms_at = job.inputs_at + tokens * SpansOf(columns) * span_bytes;

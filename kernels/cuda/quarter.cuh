@@ -152,11 +152,13 @@ class Quarter {
   }
   ASSAY_DEVICE int Min(int sub) const { return kHasMin ? Scale(kSubs + sub) : 0; }
 
-  // The halves d and dmin. Called by a whole warp.
-  ASSAY_DEVICE uint32_t Header() const {
+  // The halves d and dmin. Called by a whole warp, in which `sum` adds over a row's quarters.
+  template <typename Sum>
+  ASSAY_DEVICE uint32_t Header([[maybe_unused]] int quarter, [[maybe_unused]] Sum sum) const {
     if constexpr (kHeaderApart) return header_;
-    return ReduceSum<4>(words_[kCodesAt] >> 24 << 8 * QuadLane());
+    return sum(words_[kCodesAt] >> 24 << 8 * quarter);
   }
+  ASSAY_DEVICE uint32_t Header() const { return Header(QuadLane(), ReduceSum<4, uint32_t>); }
 
  private:
   template <typename Visit>

@@ -1,5 +1,8 @@
-// One token's span of activations in shared memory, and its terms with a unit of weights. The
-// quarter comes last in each array because the lanes of a quad read side by side.
+// One token's span of activations in shared memory, and its terms with a unit of weights.
+//
+// Reads of shared memory bound these products. So a lane keeps its quarter of the activations in
+// registers while the span stays the same, and neighbouring lanes take the same quarter of two
+// rows, which makes their reads one.
 #pragma once
 
 #include "kernels/cuda/mix_levels.cuh"
@@ -7,18 +10,48 @@
 
 namespace assay::cuda {
 
-// Hands a term, from zero, through the lanes of a quad in turn. The last lane has the result.
+ASSAY_DEVICE int OwnRow() { return Lane() / 8 * 2 + Lane() % 2; }
+ASSAY_DEVICE int OwnQuarter() { return Lane() / 2 % 4; }
+
+template <typename Int>
+ASSAY_DEVICE Int SumQuarters(Int value) {
+  value += __shfl_xor_sync(kAllLanes, value, 2);
+  return value + __shfl_xor_sync(kAllLanes, value, 4);
+}
+
+// Hands a term, from zero, through a row's quarters in turn. The last has the result.
 template <typename Extend>
-ASSAY_DEVICE float ChainThroughQuad(Extend extend) {
+ASSAY_DEVICE float ChainThroughQuarters(Extend extend) {
   float term = extend(0.0F);
 #pragma unroll
-  for (int turn = 1; turn < 4; ++turn) term = extend(__shfl_up_sync(kAllLanes, term, 1));
+  for (int turn = 1; turn < 4; ++turn) term = extend(__shfl_up_sync(kAllLanes, term, 2));
   return term;
 }
 
 class FloatSpan {
  public:
   static constexpr bool kFloat = true;
+
+  // Too large for registers.
+  struct Part {
+    const FloatSpan* span;
+
+    // Called by a whole warp. The lane with a row's last quarter gets its term.
+    template <typename Block>
+    ASSAY_DEVICE float Term(const Quarter<Block>& weights,
+                            const Codebooks<Block>& /*books*/) const {
+      float chain = 0;
+#pragma unroll
+      for (int i = 0; i < kQuarter; i += 4) {
+        const float4 x = span->values_[i / 4][OwnQuarter()];
+        chain = fmaf(weights.Value(i), x.x, chain);
+        chain = fmaf(weights.Value(i + 1), x.y, chain);
+        chain = fmaf(weights.Value(i + 2), x.z, chain);
+        chain = fmaf(weights.Value(i + 3), x.w, chain);
+      }
+      return ChainThroughQuarters([&](float term) { return term + chain; });
+    }
+  };
 
   // Called by a whole warp.
   ASSAY_DEVICE void Store(const Run& run, Family /*family*/, const Fault& /*fault*/) {
@@ -29,27 +62,87 @@ class FloatSpan {
 
   ASSAY_DEVICE float TermStep() const { return 1; }
 
-  // Called by a whole warp. The last lane of each quad gets its row's term.
   template <typename Block>
-  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
-                          const Codebooks<Block, false>& /*books*/) const {
-    float chain = 0;
-#pragma unroll
-    for (int i = 0; i < kQuarter; i += 4) {
-      const float4 x = values_[i / 4][QuadLane()];
-      chain = fmaf(weights.Value(i), x.x, chain);
-      chain = fmaf(weights.Value(i + 1), x.y, chain);
-      chain = fmaf(weights.Value(i + 2), x.z, chain);
-      chain = fmaf(weights.Value(i + 3), x.w, chain);
-    }
-    return ChainThroughQuad([&](float term) { return term + chain; });
+  ASSAY_DEVICE Part OwnPart() const {
+    return {this};
   }
 
  private:
   float4 values_[kQuarter / 4][4];
 };
 
-// The same members, for both quantized families.
+// A lane's quarter of rounded activations.
+template <typename Block>
+struct RoundedPart {
+  using Q = Quarter<Block>;
+
+  uint32_t words[Q::kLevelWords];
+  int sums[Q::kSubs];
+  float2 steps;  // Of each 32.
+
+  ASSAY_DEVICE float Term(const Q& weights, [[maybe_unused]] const Codebooks<Block>& books) const {
+    constexpr int kSubWords = Q::kLevelWords / Q::kSubs;
+    int dots[Q::kSubs];
+    float d[Q::kSubs];
+#pragma unroll
+    for (int sub = 0; sub < Q::kSubs; ++sub) {
+      const auto add = [&](int dot, auto product) {
+#pragma unroll
+        for (int word = sub * kSubWords; word < (sub + 1) * kSubWords; ++word)
+          dot = product(word, dot);
+        return dot;
+      };
+      if constexpr (Q::kMixed) {
+        const auto book = books.Select(weights, sub);
+        const int high = add(0, [&](int i, int dot) {
+          return SignedDot4(book.High(weights.Picks(i)), words[i], dot);
+        });
+        dots[sub] = add(256 * high, [&](int i, int dot) {
+          return Dot4(book.Low(weights.Picks(i)), words[i], dot);
+        });
+        d[sub] = book.d;
+      } else {
+        dots[sub] = add(-Q::kZero * sums[sub],
+                        [&](int i, int dot) { return Dot4(weights.Levels(i), words[i], dot); });
+        if constexpr (!Q::kSuper) d[sub] = Q::D(weights.PairOfD(sub), sub);
+      }
+    }
+    if constexpr (Q::kSuper) {
+      return SuperTerm(weights, dots);
+    } else {
+      return SmallTerm(weights, dots, d);
+    }
+  }
+
+ private:
+  ASSAY_DEVICE float SuperTerm(const Q& weights, const int* dots) const {
+    int dot = 0, min_dot = 0;
+#pragma unroll
+    for (int sub = 0; sub < Q::kSubs; ++sub) {
+      dot += weights.Scale(sub) * dots[sub];
+      min_dot += weights.Min(sub) * sums[sub];
+    }
+    if constexpr (Q::kHasMin) min_dot = SumQuarters(min_dot);
+    const uint32_t header = weights.Header(OwnQuarter(), SumQuarters<uint32_t>);
+    return SuperBlockTerm<Q::kHasMin>(Q::D(header, 0), SumQuarters(dot), HalfOf(header, 1),
+                                      min_dot);
+  }
+
+  ASSAY_DEVICE float SmallTerm(const Q& weights, const int* dots, const float* d) const {
+    return ChainThroughQuarters([&](float term) {
+#pragma unroll
+      for (int sub = 0; sub < Q::kSubs; ++sub) {
+        const float step = 2 * sub < Q::kSubs ? steps.x : steps.y;
+        term = AddSmallBlock(term, d[sub], dots[sub], step);
+        if constexpr (Q::kHasMin)
+          term = AddSmallBlockMin(term, HalfOf(weights.PairOfMins(sub), sub), sums[sub], step);
+      }
+      return term;
+    });
+  }
+};
+
+// As FloatSpan, for both quantized families.
 class RoundedSpan {
  public:
   static constexpr bool kFloat = false;
@@ -68,91 +161,24 @@ class RoundedSpan {
   ASSAY_DEVICE float TermStep() const { return term_step_; }
 
   template <typename Block>
-  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
-                          const Codebooks<Block, false>& /*books*/) const {
-    using Q = Quarter<Block>;
-    const int4 sixteens = sums_[QuadLane()];
-    const int sums[4] = {Q::kSubs == 4 ? sixteens.x : sixteens.x + sixteens.y,
-                         Q::kSubs == 4 ? sixteens.y : sixteens.z + sixteens.w, sixteens.z,
-                         sixteens.w};
-    int dots[Q::kSubs];
+  ASSAY_DEVICE RoundedPart<Block> OwnPart() const {
+    RoundedPart<Block> part;
 #pragma unroll
-    for (int sub = 0; sub < Q::kSubs; ++sub) dots[sub] = -Q::kZero * sums[sub];
-#pragma unroll
-    for (int word = 0; word < Q::kLevelWords; word += 4) {
-      const uint4 x = bytes_[word / 4][QuadLane()];
-      int& dot = dots[word * Q::kSubs / Q::kLevelWords];
-      dot = Dot4(weights.Levels(word), x.x, dot);
-      dot = Dot4(weights.Levels(word + 1), x.y, dot);
-      dot = Dot4(weights.Levels(word + 2), x.z, dot);
-      dot = Dot4(weights.Levels(word + 3), x.w, dot);
+    for (int i = 0; i < 4; ++i) {
+      const uint4 four = bytes_[i][OwnQuarter()];
+      memcpy(&part.words[4 * i], &four, sizeof(four));
     }
-    if constexpr (Q::kSuper) {
-      return SuperTerm(weights, dots, sums);
+    const int4 sums = sums_[OwnQuarter()];
+    if constexpr (Quarter<Block>::kSubs == 4) {
+      memcpy(part.sums, &sums, sizeof(sums));
     } else {
-      return SmallTerm(weights, dots, sums);
+      part.sums[0] = sums.x + sums.y, part.sums[1] = sums.z + sums.w;
     }
-  }
-
-  template <typename Block>
-  ASSAY_DEVICE float Term(const Quarter<Block>& weights,
-                          const Codebooks<Block, true>& books) const {
-    const float2 steps = steps_[QuadLane()];
-    float d[4];
-    int dots[4];
-#pragma unroll
-    for (int sub = 0; sub < 4; ++sub) {
-      const auto book = books.Select(weights, sub);
-      const uint4 four = bytes_[sub][QuadLane()];
-      const uint32_t x[4] = {four.x, four.y, four.z, four.w};
-      int dot = 0;
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        dot = SignedDot4(book.High(weights.Picks(4 * sub + i)), x[i], dot);
-      dot *= 256;
-#pragma unroll
-      for (int i = 0; i < 4; ++i) dot = Dot4(book.Low(weights.Picks(4 * sub + i)), x[i], dot);
-      d[sub] = book.d, dots[sub] = dot;
-    }
-    return ChainThroughQuad([&](float term) {
-#pragma unroll
-      for (int sub = 0; sub < 4; ++sub)
-        term = AddSmallBlock(term, d[sub], dots[sub], sub < 2 ? steps.x : steps.y);
-      return term;
-    });
+    part.steps = steps_[OwnQuarter()];
+    return part;
   }
 
  private:
-  template <typename Q>
-  static ASSAY_DEVICE float SuperTerm(const Q& weights, const int* dots, const int* sums) {
-    int dot = 0, min_dot = 0;
-#pragma unroll
-    for (int sub = 0; sub < Q::kSubs; ++sub) {
-      dot += weights.Scale(sub) * dots[sub];
-      min_dot += weights.Min(sub) * sums[sub];
-    }
-    if constexpr (Q::kHasMin) min_dot = ReduceSum<4>(min_dot);
-    const uint32_t header = weights.Header();
-    return SuperBlockTerm<Q::kHasMin>(Q::D(header, 0), ReduceSum<4>(dot), HalfOf(header, 1),
-                                      min_dot);
-  }
-
-  template <typename Q>
-  ASSAY_DEVICE float SmallTerm(const Q& weights, const int* dots, const int* sums) const {
-    const float2 steps = steps_[QuadLane()];
-    return ChainThroughQuad([&](float term) {
-#pragma unroll
-      for (int sub = 0; sub < Q::kSubs; ++sub) {
-        const float step = 2 * sub < Q::kSubs ? steps.x : steps.y;
-        term = AddSmallBlock(term, Q::D(weights.PairOfD(sub), sub), dots[sub], step);
-        if constexpr (Q::kHasMin) {
-          term = AddSmallBlockMin(term, HalfOf(weights.PairOfMins(sub), sub), sums[sub], step);
-        }
-      }
-      return term;
-    });
-  }
-
   uint4 bytes_[4][4];  // [16 values][quarter]
   int4 sums_[4];       // Of each 16 bytes.
   float2 steps_[4];    // Of each 32.

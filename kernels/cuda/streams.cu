@@ -82,7 +82,7 @@ ASSAY_DEVICE float ReduceEight(float (&values)[kWarpRows]) {
 // The grid is [tile of tokens][span]. A thread updates a channel; then a warp takes rows of a
 // stream.
 template <int kMost, int kInFlight>
-__global__ void __maxnreg__(kInFlight == 1 ? 104 : 128)
+__global__ void __launch_bounds__(UpdateWarps(kInFlight) * kWarpLanes, kInFlight == 1 ? 1 : 2)
     UpdateKernel(const __grid_constant__ StreamArguments arguments) {
   constexpr int kWarps = UpdateWarps(kInFlight);
   FetchArguments<kWarps>(arguments);

@@ -27,27 +27,50 @@ class UnitRing {
   static constexpr int kMaxSlots = kWarpLanes;
 
   static ASSAY_PORTABLE int Bytes(int slots, int unit_bytes) {
-    return slots * kRingWarps * (unit_bytes + sizeof(Barrier));
+    return slots * kRingWarps * (unit_bytes + sizeof(Barrier)) + 2 * sizeof(Barrier);
   }
 
+  // Called by a whole block.
   ASSAY_DEVICE UnitRing(int slots, int unit_bytes, int warp)
       : first_(DynamicShared() + warp * slots * unit_bytes),
         barriers_(reinterpret_cast<Barrier*>(DynamicShared() + kRingWarps * slots * unit_bytes) +
                   warp * slots),
         slots_(slots) {
 #if __CUDA_ARCH__ >= 900
-    if (Lane() < slots) barriers_[Lane()].Init(1);
+    if (Lane() < slots + (warp == kRingWarps - 1)) barriers_[Lane()].Init(1);
     FenceForAsyncReaders();
-    __syncwarp();
+    __syncthreads();
 #else
     slots_ = slots >= Depth(unit_bytes) ? Depth(unit_bytes) : min(slots, 1);
 #endif
   }
 
-  ASSAY_DEVICE void Start(const Units& units, int unit_bytes, int warp) {
+  ASSAY_DEVICE void FillAll(const Units& units, int unit_bytes, int warp, int first = 0) {
 #pragma unroll 1
-    for (int slot = 0; slot < slots_; ++slot)
+    for (int slot = first; slot < slots_; ++slot)
       Fill(slot, units, warp + slot * kRingWarps, unit_bytes);
+  }
+
+  // The same, and waits for the earlier kernels. While they run it fills one slot at a time, since
+  // a long queue at the memory would hold up each of their loads. The first warp tells the others.
+  ASSAY_DEVICE void FillWhileWaiting(const Units& units, int unit_bytes, int warp) {
+    int slot = 0;
+#if __CUDA_ARCH__ >= 900
+    Barrier& ended = barriers_[(kRingWarps - warp) * slots_];
+    while (slot < slots_ && warp + slot * kRingWarps < units.count) {
+      if (warp == 0 || slot == 0 || barriers_[slot - 1].HasPassed(0)) {
+        Fill(slot, units, warp + slot * kRingWarps, unit_bytes);
+        ++slot;
+      } else if (ended.HasPassed(0)) {
+        break;
+      } else {
+        __nanosleep(40);
+      }
+    }
+    AwaitEarlierKernels();
+    if (threadIdx.x == 0) ended.Arrive();
+#endif
+    FillAll(units, unit_bytes, warp, slot);
   }
 
   template <int kUnitBytes>

@@ -7,7 +7,8 @@
 
 namespace assay::cuda {
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// Products of unsigned with signed bytes came with CUDA 12.4.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && CUDART_VERSION >= 12040
 constexpr bool kHasWarpGroups = true;
 #else
 constexpr bool kHasWarpGroups = false;
