@@ -1,6 +1,22 @@
 assay_library(verify
-  SOURCES bench.cc built_in_suite.cc chart.cc check.cc generate.cc golden.cc hash.cc identity.cc
-          owners.cc record.cc reports.cc session.cc suite.cc sweep.cc tokens.cc trace.cc traffic.cc
+  SOURCES
+    bench/bench.cc
+    bench/chart.cc
+    bench/sweep.cc
+    bench/traffic.cc
+    built_in_suite.cc
+    check.cc
+    generate.cc
+    golden.cc
+    hash.cc
+    identity.cc
+    owners.cc
+    record.cc
+    reports.cc
+    session.cc
+    suite.cc
+    tokens.cc
+    trace.cc
   DEPS assay_runtime assay_tokenizer
   PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::xxhash)
 

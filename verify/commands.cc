@@ -9,8 +9,8 @@
 #include "base/progress.h"
 #include "base/read_file.h"
 #include "kernels/bandwidth.h"
+#include "verify/bench/chart.h"
 #include "verify/built_in_suite.h"
-#include "verify/chart.h"
 #include "verify/record.h"
 #include "verify/reports.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "verify/bench.h"
+#include "verify/bench/bench.h"
 #include "verify/session.h"
 
 namespace assay::verify {

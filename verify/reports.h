@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "verify/bench.h"
+#include "verify/bench/bench.h"
 #include "verify/check.h"
 #include "verify/generate.h"
 #include "verify/golden.h"

@@ -1,4 +1,4 @@
-#include "verify/chart.h"
+#include "verify/bench/chart.h"
 
 #include <gmock/gmock.h>
 

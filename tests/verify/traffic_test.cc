@@ -1,7 +1,7 @@
-#include "verify/traffic.h"
+#include "verify/bench/traffic.h"
 
 #include "absl/strings/match.h"
-#include "tests/runtime/random_model.h"
+#include "runtime/random_model.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 

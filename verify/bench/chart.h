@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "verify/bench.h"
+#include "verify/bench/bench.h"
 
 namespace assay {
 

@@ -1,4 +1,4 @@
-#include "verify/traffic.h"
+#include "verify/bench/traffic.h"
 
 #include <algorithm>
 

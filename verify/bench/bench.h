@@ -4,8 +4,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "verify/bench/sweep.h"
 #include "verify/session.h"
-#include "verify/sweep.h"
 #include "verify/tokens.h"
 
 namespace assay {

@@ -1,11 +1,11 @@
-#include "verify/bench.h"
+#include "verify/bench/bench.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 
 #include "base/status.h"
-#include "verify/traffic.h"
+#include "verify/bench/traffic.h"
 
 namespace assay {
 namespace {

@@ -1,4 +1,4 @@
-#include "verify/sweep.h"
+#include "verify/bench/sweep.h"
 
 #include <algorithm>
 #include <cmath>
