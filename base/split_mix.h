@@ -10,13 +10,20 @@ class SplitMix {
   explicit SplitMix(uint64_t seed) : state_(seed) {}
 
   uint64_t Next() {
-    uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+    uint64_t bits = state_ += kStep;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);
   }
 
+  // What Next() gives after `index` earlier calls.
+  static uint64_t At(uint64_t seed, uint64_t index) {
+    return SplitMix(seed + index * kStep).Next();
+  }
+
  private:
+  static constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
+
   uint64_t state_;
 };
 

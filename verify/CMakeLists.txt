@@ -1,5 +1,6 @@
 assay_library(verify
   SOURCES
+    answers.cc
     bench/bench.cc
     bench/chart.cc
     bench/sweep.cc
@@ -17,7 +18,7 @@ assay_library(verify
     suite.cc
     tokens.cc
     trace.cc
-  DEPS assay_runtime assay_tokenizer
-  PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::xxhash)
+  DEPS assay_chat assay_runtime assay_tokenizer
+  PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::utf8proc PkgConfig::xxhash)
 
 assay_program(gguf-verify SOURCES commands.cc main.cc DEPS assay_cli assay_verify)

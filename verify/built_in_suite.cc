@@ -64,10 +64,10 @@ absl::StatusOr<Suite> BuiltInSuite(const Model& model, const Tokenizer* tokenize
   for (const int length : PromptLengths(model)) {
     Tokens prompt = body.empty() ? SeededTokens(length, model.vocabulary(), length) : opening;
     // Each prompt starts elsewhere, so that what one leaves in the cache cannot pass for the next.
-    for (size_t next = 11 * suite.size(); std::ssize(prompt) < length; ++next) {
+    for (size_t next = 11 * suite.cases.size(); std::ssize(prompt) < length; ++next) {
       prompt.push_back(body[next % body.size()]);
     }
-    suite.push_back({.name = absl::StrCat("prompt-", length), .prompt = std::move(prompt)});
+    suite.cases.push_back({.name = absl::StrCat("prompt-", length), .prompt = std::move(prompt)});
   }
   return suite;
 }

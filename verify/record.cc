@@ -74,7 +74,7 @@ GoldenOptions OptionsOf(const Session& session) {
 absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite) {
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
   Golden golden = {.arithmetic = kArithmeticVersion, .options = OptionsOf(session)};
-  for (const SuiteCase& wanted : suite) {
+  for (const SuiteCase& wanted : suite.cases) {
     absl::StatusOr<GoldenCase> planned = PlanCase(session, *model, wanted);
     ASSAY_RETURN_IF_ERROR(WithContext(planned.status(), wanted.name));
     golden.cases.push_back(*std::move(planned));

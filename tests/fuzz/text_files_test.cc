@@ -48,14 +48,19 @@ name = "a"
 prompt = "It was"
 reply_length = 4
 [[case]]
-tokens = [1, 2, 3]
+tokens = [1, {repeat = 2, tokens = [2, 3]}]
+temperature = 0.5
+[[case]]
+messages = [{role = "user", content = ["a", {repeat = 3, text = "b"}]}]
+expect = ["c", 4]
 )";
   const TempDir dir;
   Fuzz({sample}, MutateText, 500, [&](absl::string_view input) {
     ASSAY_ASSIGN_OR_RETURN(const Suite suite, ReadSuite(Rewrite(dir, "suite", input)));
-    EXPECT_FALSE(suite.empty());
-    for (const SuiteCase& each : suite)
-      EXPECT_EQ(each.prompt_text.has_value(), each.prompt.empty());
+    EXPECT_FALSE(suite.cases.empty());
+    for (const SuiteCase& each : suite.cases) {
+      EXPECT_EQ(each.prompt_text.has_value() + !each.prompt.empty() + !each.messages.empty(), 1);
+    }
     return absl::OkStatus();
   });
 }

@@ -20,13 +20,13 @@ TEST(Suite, ReadsTheSameFromWindows) {
   for (const std::string& text :
        {clean, "\xef\xbb\xbf" + absl::StrReplaceAll(clean, {{"\n", "\r\n"}})}) {
     ASSERT_OK_AND_ASSIGN(const Suite suite, SuiteFrom(text));
-    ASSERT_EQ(suite.size(), 3);
-    EXPECT_EQ(suite[0].name, "story");
-    EXPECT_EQ(suite[0].prompt_text, "one\ntwo");
-    EXPECT_EQ(suite[1].prompt_text, "one\ntwo");
-    EXPECT_EQ(suite[2].name, "case-3");
-    EXPECT_EQ(suite[2].prompt, (Tokens{1, 2}));
-    EXPECT_EQ(suite[2].reply_length, 3);
+    ASSERT_EQ(suite.cases.size(), 3);
+    EXPECT_EQ(suite.cases[0].name, "story");
+    EXPECT_EQ(suite.cases[0].prompt_text, "one\ntwo");
+    EXPECT_EQ(suite.cases[1].prompt_text, "one\ntwo");
+    EXPECT_EQ(suite.cases[2].name, "case-3");
+    EXPECT_EQ(suite.cases[2].prompt, (Tokens{1, 2}));
+    EXPECT_EQ(suite.cases[2].reply_length, 3);
   }
 }
 
@@ -38,7 +38,7 @@ TEST(Suite, FaultsNameTheLine) {
   EXPECT_ERROR(SuiteFrom("[[case]]\nPrompt = 'a'"), "line 2: unknown key \"Prompt\"");
   EXPECT_ERROR(SuiteFrom("[[case]]\nprompt = hello"), "line 2");
   EXPECT_ERROR(SuiteFrom("[[case]]\ntokens = [1, -2]"), "line 2: a token id must be");
-  EXPECT_ERROR(SuiteFrom("[[case]]\ntokens = [1]\nprompt = 'a'"), "either a prompt or");
+  EXPECT_ERROR(SuiteFrom("[[case]]\ntokens = [1]\nprompt = 'a'"), "needs one of prompt");
   EXPECT_ERROR(SuiteFrom("[[case]]\ntokens = [1]\nreply_length = 0"), "line 3");
   EXPECT_ERROR(SuiteFrom("case = [{name='a', prompt=''}, {name='a', prompt=''}]"), "two cases");
 }
