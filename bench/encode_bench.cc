@@ -10,13 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "base/random.h"
 #include "base/status.h"
 #include "bench/main.h"
 #include "hwy/highway.h"
 #include "kernels/encode/mix_fit.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"
-#include "tests/support/random.h"
 
 namespace assay {
 namespace {

@@ -18,10 +18,10 @@
 #include "kernels/arithmetic/mix.h"
 #include "kernels/bandwidth.h"
 #include "kernels/blocks/block_types.h"
+#include "kernels/cases/random_weights.h"
 #include "kernels/open_backend.h"
 #include "kernels/simd/targets.h"
 #include "runtime/arena.h"
-#include "tests/support/random_weights.h"
 
 ABSL_FLAG(std::string, device, "cpu", "auto, cpu, scalar, cuda or cuda:N");
 ABSL_FLAG(int, threads, 0, "CPU threads; 0 is one per core");

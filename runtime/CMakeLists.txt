@@ -1,4 +1,5 @@
 add_subdirectory(tokenizer)
+add_subdirectory(chat)
 
 assay_library(runtime
   SOURCES
@@ -20,6 +21,11 @@ assay_library(runtime
     model.cc
     placement.cc
     rope.cc
+    sampling.cc
     weight_loader.cc
   DEPS absl::inlined_vector assay_backend assay_gguf
   PRIVATE_DEPS assay_decode)
+
+assay_library(random_model SOURCES random_model.cc DEPS assay_cases)
+# The work is in RandomWeights(), and this takes several times as long to optimize fully.
+target_compile_options(assay_random_model PRIVATE -O1)

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/random.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include "tests/support/random.h"
+#include "base/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -7,9 +7,9 @@
 #include <cstdio>
 
 #include "absl/strings/strip.h"
+#include "base/random.h"
 #include "tests/convert/test_checkpoint.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/random.h"
 #include "convert/match_weights.h"
 #include "kernels/decode.h"
 #include "kernels/portable.h"
 #include "tests/convert/test_checkpoint.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

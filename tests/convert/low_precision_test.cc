@@ -6,9 +6,9 @@
 #include <cmath>
 #include <vector>
 
+#include "base/random.h"
 #include "hwy/targets.h"
 #include "kernels/decode.h"
-#include "tests/support/random.h"
 
 namespace assay {
 namespace {

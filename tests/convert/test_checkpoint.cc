@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "tests/support/random.h"
+#include "base/random.h"
 
 namespace assay {
 

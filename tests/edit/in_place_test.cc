@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
+#include "base/random.h"
 #include "edit/key_edits.h"
 #include "tests/edit/models.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -1,8 +1,8 @@
 #include "tests/edit/models.h"
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "gguf/writer.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

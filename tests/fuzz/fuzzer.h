@@ -8,8 +8,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "base/random.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 
 namespace assay {
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "tests/support/random.h"
+#include "base/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

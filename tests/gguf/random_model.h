@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/random.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 
 namespace assay {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/random.h"
 #include "inspect/check/zero_runs.h"
 #include "tests/inspect/toy_model.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

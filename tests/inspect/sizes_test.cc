@@ -1,10 +1,10 @@
 // The reports that come from a header alone: layout, bits and memory.
 
+#include "base/random.h"
 #include "inspect/bits.h"
 #include "inspect/layout.h"
 #include "inspect/memory.h"
 #include "tests/inspect/toy_model.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -1,7 +1,7 @@
 #include "tests/inspect/toy_model.h"
 
 #include "absl/strings/match.h"
-#include "tests/support/random.h"
+#include "base/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
+#include "base/random.h"
 #include "inspect/block_fields.h"
 #include "inspect/diff.h"
 #include "inspect/stats.h"
 #include "tests/inspect/toy_model.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

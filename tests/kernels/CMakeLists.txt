@@ -1,7 +1,6 @@
 add_subdirectory(encode)
 
 assay_test(ops
-  SOURCES agreement.cc backend_test.cc cpu_backend_test.cc expert_cases.cc experts_test.cc
-          latent_cases.cc latent_test.cc math_test.cc op_cases.cc scalar_experts_test.cc
-          scalar_latent_test.cc scalar_test.cc
+  SOURCES agreement.cc backend_test.cc cpu_backend_test.cc experts_test.cc latent_test.cc
+          math_test.cc scalar_experts_test.cc scalar_latent_test.cc scalar_test.cc
   DEPS assay_cpu assay_decode assay_scalar assay_simd assay_test_backends)

@@ -5,10 +5,13 @@
 #include <vector>
 
 #include "kernels/blocks/block_types.h"
-#include "tests/kernels/op_cases.h"
+#include "kernels/cases/op_cases.h"
 #include "tests/support/backends.h"
 
 namespace assay {
+
+// Compares bit patterns, and names the first that differs.
+testing::AssertionResult SameBits(const OpResult& actual, const OpResult& expected);
 
 // FastBackends(), without an instruction set that only runs the definition. One with an extension
 // comes a second time, without it.

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "kernels/blocks/block_types.h"
+#include "kernels/cases/random_weights.h"
 #include "kernels/math/narrow.h"
 #include "tests/kernels/agreement.h"
-#include "tests/support/random_weights.h"
 
 namespace assay {
 namespace {

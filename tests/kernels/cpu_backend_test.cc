@@ -6,9 +6,10 @@
 #include <cfenv>
 
 #include "kernels/blocks/block_types.h"
+#include "kernels/cases/latent_cases.h"
 #include "kernels/cpu/weight_arena.h"
 #include "kernels/scalar/scalar_backend.h"
-#include "tests/kernels/latent_cases.h"
+#include "tests/kernels/agreement.h"
 
 namespace assay {
 namespace {

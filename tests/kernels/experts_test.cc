@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cases/expert_cases.h"
 #include "kernels/math/narrow.h"
 #include "tests/kernels/agreement.h"
-#include "tests/kernels/expert_cases.h"
 
 namespace assay {
 namespace {

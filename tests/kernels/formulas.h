@@ -1,11 +1,13 @@
 // What tests share that hold the scalar definition against plain float64 formulas.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <cmath>
 #include <vector>
 
+#include "kernels/cases/op_cases.h"
 #include "kernels/scalar/scalar_backend.h"
-#include "tests/kernels/op_cases.h"
 
 namespace assay {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/cases/latent_cases.h"
 #include "kernels/math/narrow.h"
 #include "tests/kernels/agreement.h"
-#include "tests/kernels/latent_cases.h"
 
 namespace assay {
 namespace {

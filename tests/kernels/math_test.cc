@@ -4,10 +4,10 @@
 
 #include <cmath>
 
+#include "base/random.h"
 #include "kernels/arithmetic/rounding.h"
 #include "kernels/math/narrow.h"
 #include "kernels/math/wide.h"
-#include "tests/support/random.h"
 
 namespace assay {
 namespace {

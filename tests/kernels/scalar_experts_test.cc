@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "tests/kernels/expert_cases.h"
+#include "kernels/cases/expert_cases.h"
+#include "kernels/cases/latent_cases.h"
 #include "tests/kernels/formulas.h"
-#include "tests/kernels/latent_cases.h"
 
 namespace assay {
 namespace {

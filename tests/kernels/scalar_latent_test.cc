@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/cases/latent_cases.h"
 #include "kernels/scalar/latent.h"
 #include "tests/kernels/formulas.h"
-#include "tests/kernels/latent_cases.h"
 
 namespace assay {
 namespace {

@@ -8,6 +8,7 @@
 #include "kernels/arithmetic/product.h"
 #include "kernels/blocks/block_types.h"
 #include "kernels/decode.h"
+#include "tests/kernels/agreement.h"
 #include "tests/kernels/formulas.h"
 
 namespace assay {

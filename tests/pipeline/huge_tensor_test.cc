@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "pipeline/pipeline.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

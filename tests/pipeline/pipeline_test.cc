@@ -2,13 +2,13 @@
 
 #include <cmath>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "kernels/decode.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

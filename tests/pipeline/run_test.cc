@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "pipeline/journal.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/receipts.h"
 #include "tests/support/files.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "tests/support/random.h"
+#include "base/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

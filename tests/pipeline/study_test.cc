@@ -3,13 +3,13 @@
 #include <atomic>
 #include <cmath>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "pipeline/pipeline.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "gguf/writer.h"
 #include "kernels/decode.h"
 #include "tests/support/files.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 #include "tests/support/run_tool.h"
 #include "tests/support/status_matchers.h"
 

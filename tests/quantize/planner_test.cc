@@ -1,7 +1,7 @@
 #include "quantize/planner.h"
 
+#include "base/random.h"
 #include "tests/quantize/toy_model.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -1,8 +1,5 @@
 add_subdirectory(tokenizer)
 
-assay_library(random_model SOURCES random_model.cc DEPS assay_test_backends)
-target_compile_options(assay_random_model PRIVATE -O1)
-
 assay_test(runtime
   SOURCES architectures_test.cc bad_input_test.cc context_test.cc fake_gpu.cc
           placement_test.cc route_balance_test.cc saved_model.cc

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/json.h"
+#include "base/random.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 
 namespace assay {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/context.h"
-#include "tests/runtime/random_model.h"
+#include "runtime/random_model.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
+#include "base/random.h"
 #include "tests/support/memory_source.h"
-#include "tests/support/random.h"
 
 namespace assay {
 

@@ -1,7 +1,7 @@
 #include "verify/check.h"
 
+#include "base/random.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 #include "tests/verify/tiny_model.h"
 #include "verify/record.h"
@@ -16,8 +16,8 @@ class Check : public testing::Test {
   void SetUp() override {
     ASSERT_OK(WriteGguf(model_, path_));
     ASSERT_OK_AND_ASSIGN(const auto session, Session::Open({path_, "scalar", 1}));
-    const Suite suite = {{.name = "text", .prompt_text = "Weigh it.", .reply_length = 4},
-                         {.name = "ids", .prompt = SeededTokens(40, kTinyVocabulary, 1)}};
+    const Suite suite = {{{.name = "text", .prompt_text = "Weigh it.", .reply_length = 4},
+                          {.name = "ids", .prompt = SeededTokens(40, kTinyVocabulary, 1)}}};
     ASSERT_OK_AND_ASSIGN(golden_, RecordGolden(*session, suite));
   }
 

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "kernels/device.h"
 #include "kernels/scalar/scalar_backend.h"
-#include "tests/runtime/random_model.h"
+#include "runtime/random_model.h"
 #include "tests/support/files.h"
 #include "tests/support/run_tool.h"
 #include "tests/support/status_matchers.h"
@@ -156,7 +156,7 @@ TEST_F(Experts, TheBuiltInSuiteGoesPastTheIndexerAndTheRings) {
     ThreadPool pool(1);
     scalar::ScalarBackend backend(pool);
     const auto file = GgufReader::Open(model_).value();
-    return BuiltInSuite(*Model::Load(*file, backend).value(), nullptr).value().back().prompt.size();
+    return BuiltInSuite(*Model::Load(*file, backend).value(), nullptr)->cases.back().prompt.size();
   };
   EXPECT_EQ(longest_prompt("deepseek4", 128, 1 << 20), 2052 + 513);
   EXPECT_EQ(longest_prompt("gemma4", 512, 1 << 17), 512 + 2048 + 384);

@@ -1,7 +1,7 @@
 #include "tests/verify/tiny_model.h"
 
 #include "absl/strings/str_format.h"
-#include "tests/support/random.h"
+#include "base/random.h"
 
 namespace assay {
 namespace {

@@ -1,11 +1,11 @@
 #include <cstring>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "kernels/decode.h"
 #include "kernels/encode/encoded_blocks.h"
 #include "kernels/encode/pack.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/random.h"
 #include "kernels/decode.h"
 #include "tests/kernels/encode/encode_support.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -2,10 +2,10 @@
 
 #include <limits>
 
+#include "base/random.h"
 #include "kernels/encode/encoded_blocks.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/backends.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

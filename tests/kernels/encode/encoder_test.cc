@@ -2,12 +2,12 @@
 #include <cfenv>
 #include <cmath>
 
+#include "base/random.h"
 #include "gguf/reader.h"
 #include "kernels/decode.h"
 #include "kernels/encode/encoded_blocks.h"
 #include "tests/kernels/encode/encode_support.h"
 #include "tests/support/files.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/random.h"
 #include "gguf/mix_tensors.h"
 #include "kernels/encode/mix_fit.h"
 #include "tests/kernels/encode/encode_support.h"
-#include "tests/support/random.h"
 #include "tests/support/status_matchers.h"
 
 namespace assay {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "tests/support/random.h"
+#include "base/random.h"
 
 namespace assay {
 namespace {

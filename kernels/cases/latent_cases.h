@@ -4,7 +4,7 @@
 #include <ostream>
 #include <vector>
 
-#include "tests/kernels/op_cases.h"
+#include "kernels/cases/op_cases.h"
 
 namespace assay {
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/random.h"
 #include "gguf/mix_codebooks.h"
 #include "gguf/tensor_type.h"
-#include "tests/support/random.h"
 
 namespace assay {
 

@@ -1,10 +1,10 @@
-#include "tests/kernels/latent_cases.h"
+#include "kernels/cases/latent_cases.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "kernels/arithmetic/latent.h"
-#include "tests/kernels/operands.h"
+#include "kernels/cases/operands.h"
 
 namespace assay {
 namespace {

@@ -1,12 +1,13 @@
-#include "tests/runtime/random_model.h"
+#include "runtime/random_model.h"
 
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "gguf/mix_tensors.h"
+#include "gguf/writer.h"
 #include "kernels/blocks/block_types.h"
-#include "tests/support/memory_source.h"
-#include "tests/support/random_weights.h"
+#include "kernels/cases/random_weights.h"
 
 namespace assay {
 
@@ -40,10 +41,15 @@ void RandomModel::SetF32(const std::string& name, std::vector<int64_t> shape,
 }
 
 absl::Status RandomModel::Save(const std::string& path) const {
-  MemorySource source;
-  source.mutable_metadata() = metadata;
-  for (const auto& [name, tensor] : tensors) source.Add(tensor.info, tensor.bytes);
-  return WriteGguf(source, path);
+  std::vector<TensorInfo> infos;
+  infos.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) infos.push_back(tensor.info);
+  ASSAY_ASSIGN_OR_RETURN(const auto writer,
+                         GgufWriter::Create(path, metadata, infos, {.force = true}));
+  for (size_t index = 0; const auto& [name, tensor] : tensors) {
+    ASSAY_RETURN_IF_ERROR(writer->WriteRows(index++, 0, tensor.bytes));
+  }
+  return writer->Finish();
 }
 
 TensorType RandomModel::RandomType(TensorInfo tensor) {
@@ -58,7 +64,7 @@ TensorType RandomModel::RandomType(TensorInfo tensor) {
 void RandomModel::AddMatrix(const std::string& stem, std::vector<int64_t> shape,
                             std::optional<TensorType> type) {
   TensorInfo info = {stem + ".weight", TensorType::kF32, std::move(shape)};
-  info.type = type ? *type : RandomType(info);
+  info.type = type ? *type : sizes_.type ? *sizes_.type : RandomType(info);
   info.codebooks.resize(IsMix(info.type) ? CountCodebooks(info) : 0);
   for (MixCodebooks& codebooks : info.codebooks) codebooks = RandomCodebooks(random_);
   const float deviation = 1 / std::sqrt(static_cast<float>(info.columns()));

@@ -1,16 +1,16 @@
-// The catalogue of operations: seeded cases that run on any back end.
+// The catalogue of operations: seeded cases that run on any back end, for the tests and for
+// `gguf-verify selftest`. Their inputs are the same bits on every machine. If a device fails, a run
+// throws absl::BadStatusOrAccess.
 #pragma once
-
-#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <ostream>
 #include <vector>
 
+#include "base/random.h"
 #include "gguf/mix_codebooks.h"
 #include "kernels/backend.h"
-#include "tests/support/random.h"
 
 namespace assay {
 
@@ -20,9 +20,6 @@ struct OpResult {
 };
 
 constexpr int32_t kTestSite = 7;
-
-// Compares bit patterns, and names the first that differs.
-testing::AssertionResult SameBits(const OpResult& actual, const OpResult& expected);
 
 enum class NormKind { kNone, kRms, kLayer };
 

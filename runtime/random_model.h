@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/random.h"
 #include "gguf/model_source.h"
-#include "tests/support/random.h"
 
 namespace assay {
 
@@ -15,6 +15,7 @@ struct RandomSizes {
   int hidden = 256;
   int vocabulary = 301;
   int context = 4096;
+  std::optional<TensorType> type;  // Of the matrices, in place of random ones.
 
   // Of the kinds that have experts.
   int experts = 8;

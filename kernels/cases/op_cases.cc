@@ -1,32 +1,16 @@
-#include "tests/kernels/op_cases.h"
+#include "kernels/cases/op_cases.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "kernels/arithmetic/attention.h"
 #include "kernels/arithmetic/mix.h"
+#include "kernels/cases/operands.h"
+#include "kernels/cases/random_weights.h"
+#include "kernels/math/wide.h"
 #include "kernels/portable.h"
-#include "tests/kernels/operands.h"
-#include "tests/support/random_weights.h"
 
 namespace assay {
-
-testing::AssertionResult SameBits(const OpResult& actual, const OpResult& expected) {
-  if (actual.fault != expected.fault || actual.values.size() != expected.values.size()) {
-    return testing::AssertionFailure() << "fault " << actual.fault << ", not " << expected.fault;
-  }
-  size_t wrong = 0;
-  size_t first = 0;
-  for (size_t i = actual.values.size(); i-- > 0;) {
-    if (ToBits(actual.values[i]) == ToBits(expected.values[i])) continue;
-    ++wrong;
-    first = i;
-  }
-  if (wrong == 0) return testing::AssertionSuccess();
-  return testing::AssertionFailure()
-         << wrong << " of " << actual.values.size() << " differ, first at " << first << ": "
-         << actual.values[first] << ", not " << expected.values[first];
-}
 
 HostNorm HostNorm::Make(NormKind kind, int size, Random& random) {
   HostNorm norm;
@@ -38,8 +22,8 @@ HostNorm HostNorm::Make(NormKind kind, int size, Random& random) {
 std::vector<Rotation> RandomRotations(int count, Random& random) {
   std::vector<Rotation> rotations;
   for (int i = 0; i < count; ++i) {
-    const float angle = random.Uniform(-4, 4);
-    rotations.push_back({std::cos(angle), std::sin(angle)});
+    const auto [sin, cos] = wide::SinCos(random.Uniform(-4, 4));
+    rotations.push_back({static_cast<float>(cos), static_cast<float>(sin)});
   }
   return rotations;
 }

@@ -1,6 +1,6 @@
-#include "tests/kernels/expert_cases.h"
+#include "kernels/cases/expert_cases.h"
 
-#include "tests/kernels/operands.h"
+#include "kernels/cases/operands.h"
 
 namespace assay {
 

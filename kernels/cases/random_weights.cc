@@ -1,4 +1,4 @@
-#include "tests/support/random_weights.h"
+#include "kernels/cases/random_weights.h"
 
 #include <algorithm>
 #include <cmath>
