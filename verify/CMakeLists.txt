@@ -1,3 +1,8 @@
+assay_library(hash SOURCES hash.cc DEPS assay_base PRIVATE_DEPS PkgConfig::xxhash)
+
+add_subdirectory(locate)
+add_subdirectory(selftest)
+
 assay_library(verify
   SOURCES
     answers.cc
@@ -9,7 +14,6 @@ assay_library(verify
     check.cc
     generate.cc
     golden.cc
-    hash.cc
     identity.cc
     owners.cc
     record.cc
@@ -18,7 +22,7 @@ assay_library(verify
     suite.cc
     tokens.cc
     trace.cc
-  DEPS assay_chat assay_runtime assay_tokenizer
+  DEPS assay_chat assay_hash assay_runtime assay_tokenizer
   PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::utf8proc PkgConfig::xxhash)
 
-assay_program(gguf-verify SOURCES commands.cc main.cc DEPS assay_cli assay_verify)
+assay_program(gguf-verify SOURCES commands.cc main.cc DEPS assay_cli assay_selftest assay_verify)

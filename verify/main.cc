@@ -1,5 +1,6 @@
 #include "base/cli.h"
 #include "verify/commands.h"
+#include "verify/selftest/command.h"
 
 namespace assay::verify {
 namespace {
@@ -10,6 +11,7 @@ class CommandLine {
     AddGoldenCommands();
     AddPromptCommands();
     AddBench();
+    selftest::AddCommand(tool_);
     tool_.SetFooter(
         "Example:\n"
         "  gguf-verify record model.gguf golden.json --device cpu\n"

@@ -23,4 +23,12 @@ cudaError_t ProbeForWarpGroups(bool& has_warp_groups) {
   return error;
 }
 
+cudaError_t ProbeForVersions(int& ptx, int& machine) {
+  cudaFuncAttributes attributes = {};
+  const cudaError_t error = cudaFuncGetAttributes(&attributes, EmptyKernel);
+  ptx = attributes.ptxVersion;
+  machine = attributes.binaryVersion;
+  return error;
+}
+
 }  // namespace assay::cuda

@@ -10,4 +10,7 @@ cudaError_t ProbeForCode();
 // Tells whether that code is the one for sm_90a.
 cudaError_t ProbeForWarpGroups(bool& has_warp_groups);
 
+// The architectures, such as 75, of the PTX behind that code and of its machine code.
+cudaError_t ProbeForVersions(int& ptx, int& machine);
+
 }  // namespace assay::cuda

@@ -1,5 +1,8 @@
 #include "kernels/cuda/gpus.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
 #include "kernels/cuda/code_probe.h"
 #include "kernels/cuda/status.h"
 
@@ -32,6 +35,23 @@ absl::StatusOr<std::string> SelectGpu(int index) {
   }
   ASSAY_RETURN_IF_ERROR(ToStatus(error, "load its code"));
   return gpu.name;
+}
+
+std::vector<std::string> BuiltArchitectures() {
+  return absl::StrSplit(ASSAY_CUDA_ARCHITECTURES, ", ");
+}
+
+absl::StatusOr<LoadedCode> DescribeLoadedCode() {
+  LoadedCode code;
+  int machine = 0;
+  ASSAY_RETURN_IF_ERROR(ToStatus(ProbeForVersions(code.source, machine), "load its code"));
+  ASSAY_RETURN_IF_ERROR(ToStatus(ProbeForWarpGroups(code.has_warp_groups), "load its code"));
+  // The build makes machine code only from the PTX of the same architecture.
+  const bool built = std::ranges::any_of(BuiltArchitectures(), [&](const std::string& name) {
+    return std::stoi(name) == machine && !name.ends_with("-virtual");
+  });
+  code.from_ptx = code.source != machine || !built;
+  return code;
 }
 
 }  // namespace assay::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -11,5 +12,17 @@ bool HasGpu();
 
 // Makes GPU `index` current on this thread and returns its name, if this build can run on it.
 absl::StatusOr<std::string> SelectGpu(int index);
+
+// As CMake was told, such as "90a" or "75-virtual". None in a build without CUDA.
+std::vector<std::string> BuiltArchitectures();
+
+struct LoadedCode {
+  int source = 0;  // The architecture that the build compiled it for, such as 75.
+  bool has_warp_groups = false;
+  bool from_ptx = false;  // The driver compiled it, now or in an earlier run that it remembers.
+};
+
+// The code that the driver chose for the current GPU.
+absl::StatusOr<LoadedCode> DescribeLoadedCode();
 
 }  // namespace assay::cuda
