@@ -9,6 +9,7 @@ target_compile_definitions(assay_cli PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 # Parsing runs once, and CLI11 takes twice as long to compile at full optimization.
 target_compile_options(assay_cli PRIVATE -O1)
 
+assay_library(http SOURCES http_client.cc DEPS assay_base PRIVATE_DEPS CURL::libcurl)
 assay_library(json SOURCES json.cc DEPS absl::strings nlohmann_json::nlohmann_json)
 assay_library(toml SOURCES toml.cc DEPS assay_base PkgConfig::tomlplusplus)
 assay_library(name_pattern SOURCES name_pattern.cc DEPS assay_base PRIVATE_DEPS PkgConfig::pcre2)

@@ -9,13 +9,12 @@ assay_library(convert
           architectures/deepseek4.cc architectures/deepseek4_config.cc architectures/experts.cc
           architectures/gemma4.cc
           architectures/gpt2.cc architectures/llama.cc architectures/qwen.cc architectures/rope.cc
-          hub/http_client.cc hub/hub_files.cc hub/remote_file.cc hub/remote_gguf.cc hub/settings.cc
+          hub/hub_files.cc hub/remote_file.cc hub/remote_gguf.cc hub/settings.cc
           vocabulary/sentence_piece_model.cc vocabulary/text_steps.cc
           vocabulary/token_table.cc vocabulary/tokenizer_json.cc vocabulary/tokenizer_metadata.cc
           checkpoint.cc low_precision.cc match_weights.cc open_model.cc
           safetensors.cc stored_rows.cc transpose.cc weight.cc
-  DEPS assay_checkpoint_files assay_gguf
-  PRIVATE_DEPS assay_cli assay_decode assay_simd assay_tokenizer CURL::libcurl
-               nlohmann_json::nlohmann_json)
+  DEPS assay_checkpoint_files assay_gguf assay_http
+  PRIVATE_DEPS assay_cli assay_decode assay_simd assay_tokenizer nlohmann_json::nlohmann_json)
 
 assay_program(gguf-convert SOURCES main.cc DEPS assay_cli assay_convert assay_pipeline)

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/http_client.h"
 #include "convert/checkpoint_files.h"
-#include "convert/hub/http_client.h"
 #include "convert/hub/remote_file.h"
 #include "convert/hub/settings.h"
 
@@ -42,7 +42,7 @@ class HubFiles final : public CheckpointFiles {
   absl::Status Store(const RemoteFile& file, const std::string& name);
 
   HubSettings settings_;
-  HttpClient client_{settings_};
+  HttpClient client_{settings_.http()};
   const std::string repository_;
   const std::filesystem::path folder_;
   std::string commit_;

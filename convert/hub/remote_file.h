@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "convert/hub/http_client.h"
+#include "base/http_client.h"
 
 namespace assay {
 

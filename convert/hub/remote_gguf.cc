@@ -164,7 +164,7 @@ absl::StatusOr<GgufIndex> ReadRemoteIndex(const std::string& name, SplitParts pa
                                           const HubSettings& settings, const ReadOptions& options) {
   const bool on_hub = name.starts_with(kHubPrefix);
   const std::string path = on_hub ? name : name.substr(0, name.find_first_of("?#"));
-  HttpClient client(settings);
+  HttpClient client(settings.http());
   const auto url_of = [&](const std::string& file) -> absl::StatusOr<std::string> {
     if (on_hub) return HubUrl(file.substr(std::size(kHubPrefix) - 1), settings);
     return WithoutBlobPage(file, settings) + name.substr(path.size());

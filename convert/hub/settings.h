@@ -3,12 +3,17 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/http_client.h"
 
 namespace assay {
 
 struct HubSettings {
   // Reads the variables that huggingface_hub reads.
   static absl::StatusOr<HubSettings> FromEnvironment();
+
+  HttpSettings http() const {
+    return {endpoint, token, certificates, lookup_seconds, download_seconds};
+  }
 
   std::string endpoint;  // Without a final slash.
   std::string cache;

@@ -8,6 +8,20 @@
 #include <utility>
 
 namespace assay {
+namespace {
+
+std::string ReadRequest(int client) {
+  std::string request;
+  for (char c = 0; !request.ends_with("\r\n\r\n") && read(client, &c, 1) == 1;) request += c;
+  const std::string key = "Content-Length: ";
+  const size_t length = request.find(key);
+  if (length == std::string::npos) return request;
+  std::string body(std::stoul(request.substr(length + key.size())), '\0');
+  recv(client, body.data(), body.size(), MSG_WAITALL);
+  return request + body;
+}
+
+}  // namespace
 
 std::string Response(int status, const std::string& headers, const std::string& body) {
   return absl::StrFormat("HTTP/1.1 %d X\r\nConnection: close\r\nContent-Length: %d\r\n%s\r\n%s",
@@ -40,9 +54,7 @@ void LoopbackServer::Serve() {
   while (true) {
     const FileDescriptor client(accept(listener_.get(), nullptr, nullptr));
     if (!client.valid()) return;
-    std::string request;
-    for (char c = 0; !request.ends_with("\r\n\r\n") && read(client.get(), &c, 1) == 1;)
-      request += c;
+    const std::string request = ReadRequest(client.get());
     const std::lock_guard lock(mutex_);
     requests_.push_back(request);
     const std::string response = handler_(request);

@@ -16,7 +16,7 @@ std::string Response(int status, const std::string& headers, const std::string& 
 // An HTTP server on a free port of 127.0.0.1, with one request to a connection.
 class LoopbackServer {
  public:
-  // Takes the text of a request, and gives all the bytes of the response.
+  // Takes the text of a request, with any body, and gives all the bytes of the response.
   using Handler = std::function<std::string(const std::string& request)>;
 
   explicit LoopbackServer(Handler handler);

@@ -1,7 +1,8 @@
-#include "convert/hub/http_client.h"
+#include "base/http_client.h"
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@ namespace assay {
 namespace {
 
 constexpr int kMaxRedirects = 10;
+constexpr size_t kMaxComplaintBytes = 64 << 10;
 using CurlLong = long;  // NOLINT(google-runtime-int)
 
 struct Transfer {
@@ -38,9 +40,29 @@ size_t OnHeader(char* data, size_t /*one*/, size_t size, void* context) {
 
 size_t OnBody(char* data, size_t /*one*/, size_t size, void* context) {
   Transfer& transfer = *static_cast<Transfer*>(context);
-  if (transfer.response.status / 100 != 2) return size;
+  if (transfer.response.status / 100 != 2) {
+    std::string& complaint = transfer.response.complaint;
+    complaint.append(data, std::min(size, kMaxComplaintBytes - complaint.size()));
+    return size;
+  }
   transfer.failure = transfer.request.on_body(transfer.response, {data, size});
   return transfer.failure.ok() ? size : 0;
+}
+
+void MakePost(CURL* curl, const std::string& json, const curl_slist* headers) {
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(json.size()));
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json.data());
+  // When a kept connection drops, libcurl sends the request again, and the drop would go unseen.
+  curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
+  curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
+}
+
+HttpFault FaultOf(CURL* curl, CURLcode result) {
+  CurlLong sent_bytes = 0;
+  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+  if (sent_bytes == 0) return HttpFault::kUnreachable;
+  return result == CURLE_OPERATION_TIMEDOUT ? HttpFault::kTimeout : HttpFault::kDropped;
 }
 
 }  // namespace
@@ -51,6 +73,7 @@ std::string HttpResponse::Header(const std::string& name) const {
 }
 
 absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) {
+  fault_ = HttpFault::kNone;
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     ASSAY_ASSIGN_OR_RETURN(HttpResponse response, SendOnce(url, request));
@@ -75,7 +98,8 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
   curl_easy_reset(curl);
 
   const bool is_head = request.on_body == nullptr;
-  const CurlLong seconds = is_head ? settings_.lookup_seconds : settings_.download_seconds;
+  const bool is_get = !is_head && request.json.empty();
+  const CurlLong seconds = is_get ? settings_.stall_seconds : settings_.answer_seconds;
   const std::string range = absl::StrCat(
       request.first_byte, "-", request.end_byte > 0 ? absl::StrCat(request.end_byte - 1) : "");
   Transfer transfer = {curl, request};
@@ -84,7 +108,7 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_NOBODY, CurlLong{is_head});
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 1L << 19);
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT, is_head ? seconds : 0L);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, is_get ? 0L : seconds);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, seconds);
@@ -93,6 +117,11 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   if (range != "0-") curl_easy_setopt(curl, CURLOPT_RANGE, range.c_str());
+  // An empty Expect spares a long body the wait for "100 Continue".
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> post_headers(
+      curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"), "Expect:"),
+      curl_slist_free_all);
+  if (!request.json.empty()) MakePost(curl, request.json, post_headers.get());
   if (!settings_.certificates.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.certificates.c_str());
   }
@@ -104,6 +133,7 @@ absl::StatusOr<HttpResponse> HttpClient::SendOnce(const std::string& url,
   const CURLcode result = curl_easy_perform(curl);
   ASSAY_RETURN_IF_ERROR(transfer.failure);
   if (result != CURLE_OK) {
+    fault_ = FaultOf(curl, result);
     return Unavailable("cannot fetch %s: %s", shown, curl_easy_strerror(result));
   }
   const char* redirect = nullptr;
