@@ -5,4 +5,6 @@ assay_library(quantize
   DEPS assay_name_pattern assay_pipeline
   PRIVATE_DEPS assay_decode assay_encode assay_json assay_toml)
 
-assay_program(gguf-quantize SOURCES command.cc main.cc DEPS assay_cli assay_convert assay_quantize)
+assay_program(gguf-quantize
+  SOURCES command.cc main.cc
+  DEPS assay_cli assay_convert assay_quantize assay_simd)

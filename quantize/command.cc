@@ -8,6 +8,7 @@
 #include "convert/open_model.h"
 #include "gguf/reader.h"
 #include "gguf/writer.h"
+#include "kernels/simd/targets.h"
 #include "pipeline/journal.h"
 #include "pipeline/receipts.h"
 #include "quantize/arguments.h"
@@ -122,6 +123,7 @@ absl::Status Write(const QuantizeFlags& flags, const ModelSource& source, const 
 }  // namespace
 
 absl::Status RunQuantize(const QuantizeFlags& flags) {
+  ASSAY_RETURN_IF_ERROR(ChooseSimdTarget(flags.simd));
   ASSAY_ASSIGN_OR_RETURN(Arguments arguments, ParseArguments(flags.words));
   ASSAY_ASSIGN_OR_RETURN(const Recipe recipe, ChooseRecipe(flags, arguments.preset));
   if (arguments.output.empty()) {

@@ -21,6 +21,7 @@ struct QuantizeFlags {
   std::vector<std::string> pruned_layers, key_overrides, reuse;
   std::string effort = "fast";
   std::string device;
+  std::string simd;
   bool dry_run = false;
   bool json = false;
   ReadOptions read;

@@ -52,6 +52,8 @@ void AddRunFlags(Tool& tool, QuantizeFlags& flags) {
   tool.AddFlag("--resume", &flags.pipeline.resume,
                "Keep the work if interrupted, and go on from any that was kept");
   tool.AddDevice(&flags.device);
+  tool.Add("--simd", &flags.simd, "The CPU's instruction set, such as AVX2 (default: the best)")
+      .ValueName("NAME");
   tool.AddThreads(&flags.pipeline.threads);
   tool.AddForce(&flags.pipeline.replace);
   tool.AddJson(&flags.json);
