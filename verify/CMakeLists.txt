@@ -25,4 +25,8 @@ assay_library(verify
   DEPS assay_chat assay_hash assay_runtime assay_tokenizer
   PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::utf8proc PkgConfig::xxhash)
 
-assay_program(gguf-verify SOURCES commands.cc main.cc DEPS assay_cli assay_selftest assay_verify)
+add_subdirectory(audit)
+
+assay_program(gguf-verify
+  SOURCES commands.cc main.cc
+  DEPS assay_audit assay_cli assay_selftest assay_verify)

@@ -1,4 +1,5 @@
 #include "base/cli.h"
+#include "verify/audit/command.h"
 #include "verify/commands.h"
 #include "verify/selftest/command.h"
 
@@ -12,6 +13,8 @@ class CommandLine {
     AddPromptCommands();
     AddBench();
     selftest::AddCommand(tool_);
+    audit::SetUpCommand(AddRunner("audit", nullptr, "Check another engine through its API"),
+                        &arguments_.session);
     tool_.SetFooter(
         "Example:\n"
         "  gguf-verify record model.gguf golden.json --device cpu\n"

@@ -1,0 +1,225 @@
+#include "verify/audit/audit.h"
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+#include <utility>
+
+#include "base/progress.h"
+#include "base/status.h"
+
+namespace assay::audit {
+namespace {
+
+using enum Problem::Kind;
+
+std::string WholeText(const EngineReply& reply) {
+  return reply.reasoning.empty() ? reply.text
+                                 : absl::StrCat("<think>", reply.reasoning, "</think>", reply.text);
+}
+
+std::optional<Problem> CompareModels(const ServedModel& served, const ModelSource& model) {
+  int64_t weights = 0;
+  int64_t bytes = 0;
+  for (const TensorInfo& tensor : model.tensors()) {
+    if (FindType(tensor.type) == nullptr) return std::nullopt;
+    weights += tensor.elements();
+    bytes += tensor.bytes();
+  }
+  if (!served.weights || !served.tensor_bytes) return std::nullopt;
+  if (*served.weights == weights && *served.tensor_bytes == bytes) return std::nullopt;
+  return Problem{
+      kOtherModel,
+      absl::StrFormat("the engine lists %d weights in %d bytes, and the file has %d in %d",
+                      *served.weights, *served.tensor_bytes, weights, bytes)};
+}
+
+Problem BlamePrompt(Problem problem, absl::string_view difference) {
+  problem.kind = kOtherPrompt;
+  problem.message = absl::StrCat(difference, ", so its arithmetic may be sound: ", problem.message);
+  return problem;
+}
+
+// Runs one case, as often as the plan says.
+class CaseRunner {
+ public:
+  CaseRunner(Engine& engine, const Spelling& spelling, const Prompts& prompts,
+             const AuditPlan& plan, const Case& one, Speed& overall_speed)
+      : engine_(engine),
+        spelling_(spelling),
+        prompts_(prompts),
+        plan_(plan),
+        case_(one),
+        overall_speed_(overall_speed) {}
+
+  absl::Status Run(CaseOutcome& outcome) {
+    outcome_ = &outcome;
+    for (run_ = -plan_.warm_ups; run_ < plan_.repeats; ++run_) {
+      replies_.clear();
+      const absl::Status status = Converse();
+      if (run_ <= 0) outcome.replies = replies_;
+      if (absl::IsCancelled(status)) return absl::OkStatus();
+      ASSAY_RETURN_IF_ERROR(status);
+      if (replies_ != outcome.replies) {
+        outcome.problems.push_back(
+            {kUnstable, absl::StrFormat("runs 1 and %d differ %s", run_ + 1,
+                                        FirstDifference(outcome.replies, replies_))});
+        return absl::OkStatus();
+      }
+    }
+    if (plan_.recording != nullptr) plan_.recording->Compare(outcome);
+    return absl::OkStatus();
+  }
+
+  bool met_unknown_prompt() const { return met_unknown_prompt_; }
+
+ private:
+  // kCancelled after a problem, which leaves nothing sound to go on from.
+  absl::Status Converse() {
+    if (!case_.messages.empty()) {
+      return PlayChat(case_.messages, [&](std::span<const Message> so_far) {
+        return Exchange(prompts_.ForChat(so_far, case_.chat));
+      });
+    }
+    if (!case_.prompt_text) return Exchange(prompts_.ForIds(case_.prompt)).status();
+    std::string text = *case_.prompt_text;
+    for (const std::string& follow_up : case_.follow_ups) {
+      ASSAY_ASSIGN_OR_RETURN(const std::string reply, Exchange(prompts_.ForText(text, case_.chat)));
+      absl::StrAppend(&text, reply, follow_up);
+    }
+    return Exchange(prompts_.ForText(text, case_.chat)).status();
+  }
+
+  absl::StatusOr<std::string> Exchange(absl::StatusOr<Turn> turn) {
+    ASSAY_RETURN_IF_ERROR(turn.status());
+    const int length = static_cast<int>(turn->prompt.size());
+    if (length == 0 || length >= plan_.context_length - 1) {
+      return InvalidInput("a prompt of %d tokens gets no reply in a context of %d", length,
+                          plan_.context_length);
+    }
+    Request& request = turn->request;
+    request.max_tokens = std::min(case_.reply_length.value_or(case_.default_reply_length()),
+                                  plan_.context_length - 1 - length);
+    request.continues = !replies_.empty();
+    // They slow an engine down, so after a warm-up the timed runs go without.
+    request.logprobs = plan_.logprobs && plan_.reference != nullptr && run_ == -plan_.warm_ups;
+
+    Answer answer = engine_.Ask(request);
+    if (!answer.problem) {
+      replies_.push_back(WholeText(answer.reply));
+      ASSAY_RETURN_IF_ERROR(Time(answer.reply));
+      ASSAY_ASSIGN_OR_RETURN(answer.problem, Judge(*turn, answer.reply));
+    }
+    outcome_->requests.push_back(
+        {length, request.continues, !request.messages.empty(), answer.problem.has_value()});
+    if (!answer.problem) return WithoutReasoning("", answer.reply.text);
+    if (request.continues) answer.problem->message.insert(0, "in a later turn, ");
+    outcome_->problems.push_back(*answer.problem);
+    return absl::CancelledError();
+  }
+
+  absl::Status Time(const EngineReply& reply) {
+    if (run_ < 0) return absl::OkStatus();
+    ASSAY_ASSIGN_OR_RETURN(
+        const Tokens ours,
+        spelling_.tokenizer().Encode(reply.reasoning + reply.text, {.add_special = false}));
+    for (Speed* speed : {&outcome_->speed, &overall_speed_}) {
+      speed->Add(reply, reply.reply_tokens.value_or(ours.size()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::optional<Problem>> Judge(const Turn& turn, const EngineReply& reply) {
+    if (plan_.reference == nullptr) {
+      if (!replies_.back().empty()) return std::nullopt;
+      return Problem{kEmpty, "the reply is empty", turn.prompt.size()};
+    }
+    if (!judged_.insert(replies_).second) return std::nullopt;
+    const Reading reading = prompts_.Read(
+        turn, reply,
+        turn.request.messages.empty() ? std::nullopt : engine_.TemplatedPrompt(turn.request));
+    if (!reading.difference.empty() && outcome_->notes.empty()) {
+      outcome_->notes.push_back(reading.difference);
+    }
+    met_unknown_prompt_ |= !reading.is_known;
+    ASSAY_ASSIGN_OR_RETURN(const Score score,
+                           ScoreReply(*plan_.reference, spelling_, reading.prompt, reply,
+                                      turn.request.max_tokens, plan_.limits.margin));
+    outcome_->tally.Add(Tally::Of(score));
+    const std::optional<Problem> problem = JudgeReply(
+        score, reply, static_cast<int>(reading.prompt.size()), spelling_.tokenizer(), plan_.limits);
+    if (!problem || reading.is_known || problem->kind == kEmpty) return problem;
+    outcome_->notes.clear();
+    return BlamePrompt(*problem, reading.difference);
+  }
+
+  Engine& engine_;
+  const Spelling& spelling_;
+  const Prompts& prompts_;
+  const AuditPlan& plan_;
+  const Case& case_;
+  Speed& overall_speed_;
+
+  CaseOutcome* outcome_ = nullptr;
+  int run_ = 0;  // Warm-ups are below zero.
+  std::vector<std::string> replies_;
+  std::set<std::vector<std::string>> judged_;
+  bool met_unknown_prompt_ = false;
+};
+
+// A first request wakes an engine that loads on demand, and shows whether it has completions.
+Api Probe(Engine& engine, Api api, CheckOutcome& check) {
+  const std::string text = "It was";
+  if (api != Api::kChat) {
+    const Answer answer = engine.Ask({.text = text});
+    if (api == Api::kCompletions || answer.http_status != 404) {
+      if (answer.problem) check.problems.push_back(*answer.problem);
+      return api;
+    }
+    check.notes.emplace_back("it has no /completions, so raw prompts are sent as chats");
+  }
+  const Answer answer = engine.Ask({.messages = {{Message::Role::kUser, text}}});
+  if (answer.problem) check.problems.push_back(*answer.problem);
+  return Api::kChat;
+}
+
+bool EndsAudit(const CheckOutcome& check) {
+  return std::ranges::any_of(check.problems, &Problem::ends_audit);
+}
+
+}  // namespace
+
+absl::StatusOr<Outcome> RunAudit(Engine& engine, const ModelSource& model, const Spelling& spelling,
+                                 std::span<const Case> cases, const AuditPlan& plan) {
+  Outcome outcome = {.endpoint = engine.endpoint(), .served_model = engine.model().name};
+  if (plan.reference != nullptr) outcome.limits = plan.limits;
+  if (const std::optional<Problem> problem = CompareModels(engine.model(), model)) {
+    outcome.engine.problems.push_back(*problem);
+  }
+  const Prompts prompts(model.metadata(), spelling.tokenizer(),
+                        Probe(engine, plan.api, outcome.engine));
+  bool goes_on = !EndsAudit(outcome.engine);
+  bool met_unknown_prompt = false;
+  ProgressBar progress("auditing", std::ssize(cases));
+  for (const Case& one : cases) {
+    CaseOutcome& result = outcome.cases.emplace_back(CaseOutcome{{one.name}, one.Hash()});
+    if (!goes_on) continue;
+    const auto start = std::chrono::steady_clock::now();
+    CaseRunner runner(engine, spelling, prompts, plan, one, outcome.speed);
+    ASSAY_RETURN_IF_ERROR(WithContext(runner.Run(result), absl::StrCat("case ", one.name)));
+    result.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    outcome.tally.Add(result.tally);
+    met_unknown_prompt |= runner.met_unknown_prompt();
+    goes_on = !EndsAudit(result);
+    progress.Advance(1);
+  }
+  if (const std::optional<Problem> problem = JudgeTally(outcome.tally, plan.limits)) {
+    outcome.overall.problems.push_back(
+        met_unknown_prompt ? BlamePrompt(*problem, "the engine reads some prompts otherwise")
+                           : *problem);
+  }
+  return outcome;
+}
+
+}  // namespace assay::audit
