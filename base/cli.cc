@@ -133,6 +133,23 @@ Option Command::Add(const std::string& name, int* target, const std::string& hel
   return Option(option->type_name("N"));
 }
 
+Option Command::Add(const std::string& name, int64_t* target, const std::string& help) {
+  CLI::Option* option = AddParsed(app_, name, help, [=](const std::string& text) {
+    if (absl::SimpleAtoi(text, target) && *target >= 0) return absl::OkStatus();
+    return InvalidInput("\"%s\" is not a whole number from 0 to %d", text, INT64_MAX);
+  });
+  return Option(option->type_name("N"));
+}
+
+Option Command::Add(const std::string& name, double* target, const std::string& help, double min,
+                    double max) {
+  CLI::Option* option = AddParsed(app_, name, help, [=](const std::string& text) {
+    if (absl::SimpleAtod(text, target) && *target >= min && *target <= max) return absl::OkStatus();
+    return InvalidInput("\"%s\" is not a number from %g to %g", text, min, max);
+  });
+  return Option(option->type_name("X"));
+}
+
 Option Command::AddChoice(const std::string& name, std::string* target,
                           const std::vector<std::string>& choices, const std::string& help) {
   CLI::Option* option = AddParsed(app_, name, help, [=](const std::string& text) {

@@ -60,6 +60,10 @@ class Command {
   Option Add(const std::string& name, std::vector<std::string>* target, const std::string& help);
   Option Add(const std::string& name, int* target, const std::string& help, int min = 0,
              int max = INT32_MAX);
+  // Zero or more.
+  Option Add(const std::string& name, int64_t* target, const std::string& help);
+  Option Add(const std::string& name, double* target, const std::string& help, double min,
+             double max);
   // Any letter case will do, and the target gets the choice's own spelling.
   Option AddChoice(const std::string& name, std::string* target,
                    const std::vector<std::string>& choices, const std::string& help);

@@ -85,10 +85,16 @@ size_t Context::cache_bytes() const {
 void Context::Rewind(int position) { history_.resize(std::clamp(position, 0, this->position())); }
 
 absl::StatusOr<int32_t> Context::Predict(std::span<const int32_t> tokens) {
-  int32_t next = 0;
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<int32_t> next, PredictEach(tokens, tokens.size() - 1));
+  return next.front();
+}
+
+absl::StatusOr<std::vector<int32_t>> Context::PredictEach(std::span<const int32_t> tokens,
+                                                          size_t first_wanted) {
+  std::vector<int32_t> next;
   ASSAY_RETURN_IF_ERROR(
-      Run(tokens, tokens.size() - 1, [&](size_t /*first*/, std::span<const int32_t> likeliest) {
-        next = likeliest.front();
+      Run(tokens, first_wanted, [&](size_t /*first*/, std::span<const int32_t> likeliest) {
+        next.insert(next.end(), likeliest.begin(), likeliest.end());
         return absl::OkStatus();
       }));
   return next;

@@ -44,6 +44,8 @@ class Context {
                                                          int batch = kDefaultBatch,
                                                          int rewind = kDefaultRewind);
 
+  int capacity() const { return limits_.capacity; }
+
   // The number of tokens so far.
   int position() const { return static_cast<int>(history_.size()); }
 
@@ -56,6 +58,10 @@ class Context {
 
   // Appends at least one token and returns the likeliest next one. No logits leave the device.
   absl::StatusOr<int32_t> Predict(std::span<const int32_t> tokens);
+
+  // The same after each of the tokens from tokens[first_wanted] onwards.
+  absl::StatusOr<std::vector<int32_t>> PredictEach(std::span<const int32_t> tokens,
+                                                   size_t first_wanted);
 
   // Appends at least one token and hands over, in order, the logits of those from
   // tokens[first_wanted] onwards.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/shortest.h"
 #include "base/status.h"
 
 namespace assay {
@@ -22,8 +23,15 @@ std::string Hyperparameters::FullKey(absl::string_view key) const {
   return absl::StrCat(prefix_, ".", key);
 }
 
+std::string Hyperparameters::Note(absl::string_view key,
+                                  const std::optional<std::string>& fallback) {
+  auto& [name, noted] = *keys_read_.try_emplace(FullKey(key), fallback).first;
+  if (noted != fallback) noted.reset();
+  return name;
+}
+
 int Hyperparameters::Size(absl::string_view key, std::optional<int> fallback) {
-  const std::string name = FullKey(key);
+  const std::string name = fallback ? Note(key, Shortest(*fallback)) : Note(key);
   const auto value =
       ValueOr<int64_t>(fallback ? metadata_.GetInt(name, *fallback) : metadata_.GetInt(name), 1);
   const bool in_range = value >= 1 && value <= kMaxSize;
@@ -37,12 +45,19 @@ int Hyperparameters::Layers() {
   return std::min(layers, kMaxLayers);
 }
 
+int Hyperparameters::ContextLength(std::optional<int> fallback) {
+  const KeysRead before = keys_read_;
+  const int length = Size("context_length", fallback);
+  keys_read_ = before;
+  return length;
+}
+
 int Hyperparameters::SizeOrZero(absl::string_view key) {
-  return ValueOr<int64_t>(metadata_.GetInt(FullKey(key), 0), 0) == 0 ? 0 : Size(key);
+  return ValueOr<int64_t>(metadata_.GetInt(Note(key, "0"), 0), 0) == 0 ? 0 : Size(key);
 }
 
 float Hyperparameters::Positive(absl::string_view key, std::optional<float> fallback) {
-  const std::string name = FullKey(key);
+  const std::string name = fallback ? Note(key, Shortest(*fallback)) : Note(key);
   const auto value = static_cast<float>(
       ValueOr(fallback ? metadata_.GetFloat(name, *fallback) : metadata_.GetFloat(name), 1.0));
   const bool in_range = std::isfinite(value) && value > 0;
@@ -51,11 +66,11 @@ float Hyperparameters::Positive(absl::string_view key, std::optional<float> fall
 }
 
 float Hyperparameters::PositiveOrZero(absl::string_view key) {
-  return ValueOr(metadata_.GetFloat(FullKey(key), 0), 0.0) == 0 ? 0 : Positive(key);
+  return ValueOr(metadata_.GetFloat(Note(key, "0"), 0), 0.0) == 0 ? 0 : Positive(key);
 }
 
 bool Hyperparameters::Flag(absl::string_view key, bool fallback) {
-  return ValueOr(metadata_.GetBool(FullKey(key), fallback), fallback);
+  return ValueOr(metadata_.GetBool(Note(key, fallback ? "true" : "false"), fallback), fallback);
 }
 
 template <typename T>
@@ -66,7 +81,7 @@ void Hyperparameters::FitToLayers(absl::string_view key, size_t layers, std::vec
 }
 
 std::vector<int> Hyperparameters::PerLayer(absl::string_view key, int layers, int least) {
-  const std::string name = FullKey(key);
+  const std::string name = Note(key);
   const Value* stored = metadata_.Find(name);
   const Array* array = stored != nullptr ? std::get_if<Array>(stored) : nullptr;
   if (array == nullptr)
@@ -88,7 +103,7 @@ std::vector<int> Hyperparameters::PerLayer(absl::string_view key, int layers, in
 
 std::vector<float> Hyperparameters::FloatPerLayer(absl::string_view key,
                                                   std::vector<float> fallback) {
-  const Value* stored = metadata_.Find(FullKey(key));
+  const Value* stored = metadata_.Find(Note(key));
   if (stored == nullptr) return fallback;
   if (!std::holds_alternative<Array>(*stored))
     return std::vector(fallback.size(), PositiveOrZero(key));
@@ -101,7 +116,8 @@ std::vector<float> Hyperparameters::FloatPerLayer(absl::string_view key,
 }
 
 std::string Hyperparameters::Text(absl::string_view key, absl::string_view fallback) {
-  return ValueOr(metadata_.GetString(FullKey(key), fallback), std::string(fallback));
+  return ValueOr(metadata_.GetString(Note(key, std::string(fallback)), fallback),
+                 std::string(fallback));
 }
 
 void Hyperparameters::Require(bool holds, absl::string_view key, absl::string_view complaint) {
@@ -113,7 +129,7 @@ void Hyperparameters::RequireAtMost(absl::string_view key, int value, int limit)
 }
 
 void Hyperparameters::RequireAbsentOr(absl::string_view key, double neutral) {
-  const double value = ValueOr(metadata_.GetFloat(FullKey(key), neutral), neutral);
+  const double value = ValueOr(metadata_.GetFloat(Note(key, Shortest(neutral)), neutral), neutral);
   Require(value == neutral, key, absl::StrFormat("is %g, which Assay cannot run", value));
 }
 

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "gguf/metadata.h"
+#include "runtime/keys_read.h"
 
 namespace assay {
 
@@ -22,9 +23,13 @@ class Hyperparameters {
 
   const absl::Status& status() const { return status_; }
 
-  bool Has(absl::string_view key) const { return metadata_.Has(FullKey(key)); }
+  const KeysRead& keys_read() const { return keys_read_; }
+
+  bool Has(absl::string_view key) { return metadata_.Has(Note(key)); }
 
   int Layers();
+  // It does not count as read, so it may limit sequences but must shape no result.
+  int ContextLength(std::optional<int> fallback = std::nullopt);
   // From 1 to kMaxSize.
   int Size(absl::string_view key, std::optional<int> fallback = std::nullopt);
   // Zero if the key is absent.
@@ -50,6 +55,10 @@ class Hyperparameters {
  private:
   std::string FullKey(absl::string_view key) const;
 
+  // Counts the key as read, and gives its full name.
+  std::string Note(absl::string_view key,
+                   const std::optional<std::string>& fallback = std::nullopt);
+
   template <typename T>
   T ValueOr(absl::StatusOr<T> result, T harmless);
 
@@ -59,6 +68,7 @@ class Hyperparameters {
   const Metadata& metadata_;
   absl::Status status_;
   std::string prefix_;
+  KeysRead keys_read_;
 };
 
 }  // namespace assay

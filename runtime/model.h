@@ -10,6 +10,7 @@
 #include "gguf/reader.h"
 #include "kernels/backend.h"
 #include "runtime/arena.h"
+#include "runtime/keys_read.h"
 
 namespace assay {
 
@@ -99,6 +100,12 @@ class Model {
 
   // The pass takes its memory from `arena`, and is usable only if that had enough.
   virtual std::unique_ptr<ForwardPass> NewPass(Arena& arena, const ContextLimits& limits) const = 0;
+
+  const KeysRead& keys_read() const { return keys_read_; }
+  void set_keys_read(KeysRead keys) { keys_read_ = std::move(keys); }
+
+ private:
+  KeysRead keys_read_;
 };
 
 }  // namespace assay

@@ -111,7 +111,7 @@ uint64_t Sampler::LastKeptRank(std::span<const float> logits) const {
 
 // A race of exponential times, one for each token. Unlike one draw along the summed weights, it
 // mostly has the same winner for similar logits, so a draft model can foresee it.
-int32_t Sampler::Choose(std::span<const float> logits, int64_t position) {
+int32_t Sampler::Choose(std::span<const float> logits, size_t position) {
   const ScopedDefaultFloatMode float_mode;
   Weigh(logits);
   const uint64_t last_rank = LastKeptRank(logits);

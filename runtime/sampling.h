@@ -31,7 +31,7 @@ class Sampler {
   explicit Sampler(const Sampling& settings) : settings_(settings) {}
 
   // The token to stand at `position`, from the finite logits of the position before it.
-  int32_t Choose(std::span<const float> logits, int64_t position);
+  int32_t Choose(std::span<const float> logits, size_t position);
 
  private:
   // The tokens from the likeliest down to the one of this rank, and their total weight.

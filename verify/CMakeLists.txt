@@ -12,16 +12,27 @@ assay_library(verify
     bench/traffic.cc
     built_in_suite.cc
     check.cc
+    decode.cc
+    drafts.cc
     generate.cc
     golden.cc
+    golden_reader.cc
     identity.cc
     owners.cc
+    play.cc
+    prompts.cc
     record.cc
+    repeats.cc
     reports.cc
+    run_reports.cc
+    score.cc
     session.cc
+    setups.cc
     suite.cc
+    tokenizer_identity.cc
     tokens.cc
     trace.cc
+    xml.cc
   DEPS assay_chat assay_hash assay_runtime assay_tokenizer
   PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::utf8proc PkgConfig::xxhash)
 

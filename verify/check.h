@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct CheckResult {
   std::string name;
   std::string scope;                  // What was compared, such as "148 tensors".
   std::vector<std::string> problems;  // None if it passed.
+  std::optional<int> first_position;  // No logits before it differ from the golden's.
+  double seconds = 0;
 };
 
 // Sets the options that change the bits to those of the golden.
@@ -24,5 +27,8 @@ SessionOptions AsRecorded(SessionOptions options, const Golden& golden);
 // Compares everything that the golden holds, in a session that was opened AsRecorded(). If the
 // model differs, no case is run. An error means that the check could not be made.
 absl::StatusOr<std::vector<CheckResult>> CheckGolden(Session& session, const Golden& golden);
+
+// Only the cases, for a model that has passed.
+absl::StatusOr<std::vector<CheckResult>> CheckCases(Session& session, const Golden& golden);
 
 }  // namespace assay

@@ -7,12 +7,14 @@
 #include "base/cli.h"
 #include "base/output_file.h"
 #include "base/progress.h"
-#include "base/read_file.h"
+#include "base/text.h"
 #include "kernels/bandwidth.h"
 #include "verify/bench/chart.h"
 #include "verify/built_in_suite.h"
 #include "verify/record.h"
 #include "verify/reports.h"
+#include "verify/run_reports.h"
+#include "verify/trace.h"
 
 namespace assay::verify {
 namespace {
@@ -38,24 +40,49 @@ absl::StatusOr<OutputFile> CreateOutput(const std::string& path, const Arguments
                                         const Session& session) {
   std::vector<std::string> inputs = session.file().files();
   inputs.push_back(arguments.suite);
-  inputs.push_back(arguments.token_file.value_or(""));
-  inputs.push_back(arguments.text_file.value_or(""));
+  inputs.push_back(arguments.prompt.token_file.value_or(""));
+  inputs.push_back(arguments.prompt.text_file.value_or(""));
   return OutputFile::Create(path, {arguments.force, inputs});
 }
 
-absl::StatusOr<Tokens> EncodePrompt(const Arguments& arguments, const Tokenizer& tokenizer) {
-  std::string text = arguments.prompt.value_or("");
-  if (arguments.text_file) {
-    ASSAY_ASSIGN_OR_RETURN(text, ReadTextFile(*arguments.text_file));
-  }
-  return tokenizer.Encode(
-      text, {.add_special = !arguments.no_special, .parse_special = !arguments.no_special});
+absl::StatusOr<Tokens> ReadPrompt(const Arguments& arguments, Session& session) {
+  if (arguments.prompt.token_file) return ReadTokenFile(*arguments.prompt.token_file);
+  ASSAY_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, session.tokenizer());
+  ASSAY_ASSIGN_OR_RETURN(EncodedPrompt prompt,
+                         EncodePrompt(arguments.prompt, session.file().metadata(), *tokenizer));
+  return std::move(prompt.tokens);
 }
 
-absl::StatusOr<Tokens> ReadPrompt(const Arguments& arguments, Session& session) {
-  if (arguments.token_file) return ReadTokenFile(*arguments.token_file);
-  ASSAY_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, session.tokenizer());
-  return EncodePrompt(arguments, *tokenizer);
+// Made before the work, so that a file in the way is found at once. Empty if none is asked for.
+absl::StatusOr<std::optional<OutputFile>> CreateJunit(const Arguments& arguments) {
+  if (arguments.junit.empty()) return std::nullopt;
+  // A model that does not open is reported in this very file.
+  const auto model = GgufReader::Open(arguments.session.model);
+  std::vector<std::string> inputs =
+      model.ok() ? (*model)->files() : std::vector{arguments.session.model};
+  inputs.insert(inputs.end(), {arguments.golden, arguments.suite});
+  return OutputFile::Create(arguments.junit, {arguments.force, inputs});
+}
+
+absl::Status Publish(OutputFile& file, absl::string_view contents) {
+  ASSAY_RETURN_IF_ERROR(file.Append(contents));
+  return file.Publish();
+}
+
+std::string Stem(const std::string& path) { return std::filesystem::path(path).stem(); }
+
+absl::Status Verdict(const std::string& failure) {
+  return failure.empty() ? absl::OkStatus() : CheckFailed("FAIL: " + failure);
+}
+
+absl::StatusOr<Score> ScoreAndPrint(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(Suite suite, ReadSuite(arguments.suite));
+  if (arguments.min_score >= 0) suite.min_score = arguments.min_score;
+  ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
+  ASSAY_ASSIGN_OR_RETURN(Score score, ScoreSuite(*session, std::move(suite)));
+  PrintResult(arguments.json ? ScoreJson(score, *session) : ScoreText(score));
+  NoteShares(*session);
+  return score;
 }
 
 absl::StatusOr<Suite> ChooseSuite(const Arguments& arguments, Session& session) {
@@ -71,9 +98,10 @@ void PrintNow(absl::string_view text) {
 
 // Empty if none is given.
 absl::StatusOr<Tokens> ReadBenchText(const Arguments& arguments, Session& session) {
-  if (!arguments.text_file && !arguments.token_file) return Tokens();
+  if (!arguments.prompt.text_file && !arguments.prompt.token_file) return Tokens();
   ASSAY_ASSIGN_OR_RETURN(Tokens text, ReadPrompt(arguments, session));
-  if (text.empty()) return InvalidInput("%s has no tokens", arguments.text_file.value_or(""));
+  if (text.empty())
+    return InvalidInput("%s has no tokens", arguments.prompt.text_file.value_or(""));
   return text;
 }
 
@@ -106,25 +134,42 @@ absl::Status RecordCommand(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.golden, arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Suite suite, ChooseSuite(arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, RecordGolden(*session, suite));
-  ASSAY_RETURN_IF_ERROR(out.Append(FormatGolden(golden)));
-  ASSAY_RETURN_IF_ERROR(out.Publish());
+  const std::string text = FormatGolden(golden);
+  if (std::ssize(text) > Golden::kMaxBytes) {
+    return InvalidInput("the golden would have over %s; split the suite",
+                        FormatSize(Golden::kMaxBytes));
+  }
+  ASSAY_RETURN_IF_ERROR(Publish(out, text));
   if (!golden.tokenizer) {
     PrintNote(absl::StrCat("the golden holds no text: ", session->tokenizer().status().message()));
   }
   PrintResult(arguments.json ? RecordingJson(golden, *session) : RecordingText(golden));
   NoteShares(*session);
-  return absl::OkStatus();
+  const std::string failure = FailureVerdict(ScoreReplies(golden.cases, golden.min_score));
+  return Verdict(failure.empty() ? "" : "the golden was written, but " + failure);
 }
 
 absl::Status RunCommand(const Arguments& arguments) {
-  ASSAY_ASSIGN_OR_RETURN(const Golden golden, ReadGolden(arguments.golden));
-  ASSAY_ASSIGN_OR_RETURN(const auto session, StartForGolden(AsRecorded(arguments.session, golden)));
-  ASSAY_ASSIGN_OR_RETURN(const std::vector<CheckResult> results, CheckGolden(*session, golden));
-  // Giving back a GPU's memory takes a while, and the verdict need not wait for that.
-  PrintNow(arguments.json ? ChecksJson(results, *session) : ChecksText(results));
-  NoteShares(*session);
-  const std::string verdict = FailureVerdict(results);
-  return verdict.empty() ? absl::OkStatus() : CheckFailed("FAIL: " + verdict);
+  ASSAY_ASSIGN_OR_RETURN(std::optional<OutputFile> junit, CreateJunit(arguments));
+  const auto conclude = [&](const RunReport& report) {
+    if (!report.identity.empty()) PrintNow(arguments.json ? RunJson(report) : RunText(report));
+    if (junit) ASSAY_RETURN_IF_ERROR(Publish(*junit, RunJunit(report, Stem(arguments.golden))));
+    if (report.cause() == RunReport::Cause::kError) return report.error;
+    if (!report.error.ok()) PrintNote(absl::StrCat("stopped early: ", report.error.message()));
+    return Verdict(FailureVerdict(report));
+  };
+  const absl::StatusOr<Golden> golden = ReadGolden(arguments.golden);
+  if (!golden.ok()) return conclude({.error = golden.status()});
+  SessionOptions options = arguments.session;
+  options.note = PrintNote;
+  return conclude(GoldenRun(options, arguments.setups, *golden).report());
+}
+
+absl::Status ScoreCommand(const Arguments& arguments) {
+  ASSAY_ASSIGN_OR_RETURN(std::optional<OutputFile> junit, CreateJunit(arguments));
+  const absl::StatusOr<Score> score = ScoreAndPrint(arguments);
+  if (junit) ASSAY_RETURN_IF_ERROR(Publish(*junit, ScoreJunit(score, Stem(arguments.suite))));
+  return score.ok() ? Verdict(FailureVerdict(*score)) : score.status();
 }
 
 absl::Status LogitsCommand(const Arguments& arguments) {
@@ -151,28 +196,35 @@ absl::Status LogitsCommand(const Arguments& arguments) {
 }
 
 absl::Status TokenizeCommand(const Arguments& arguments) {
-  if (!arguments.prompt && !arguments.text_file) return InvalidInput("give --file or --prompt");
+  if (!arguments.prompt.has_text()) return InvalidInput("give --file, --prompt or --messages");
   ASSAY_ASSIGN_OR_RETURN(const auto file, GgufReader::Open(arguments.session.model));
   ASSAY_ASSIGN_OR_RETURN(const Tokenizer tokenizer, LoadTokenizer(file->metadata()));
-  ASSAY_ASSIGN_OR_RETURN(const Tokens tokens, EncodePrompt(arguments, tokenizer));
-  PrintResult(arguments.json ? TokensJson(tokens) : absl::StrJoin(tokens, " ") + "\n");
+  ASSAY_ASSIGN_OR_RETURN(const EncodedPrompt prompt,
+                         EncodePrompt(arguments.prompt, file->metadata(), tokenizer));
+  PrintResult(arguments.json ? PromptJson(prompt) : absl::StrJoin(prompt.tokens, " ") + "\n");
   return absl::OkStatus();
 }
 
 absl::Status GenerateCommand(const Arguments& arguments) {
-  if (!arguments.prompt && !arguments.text_file && !arguments.token_file) {
-    return InvalidInput("give --prompt, --file or --tokens");
+  if (!arguments.prompt.has_text() && !arguments.prompt.token_file) {
+    return InvalidInput("give --prompt, --file, --messages or --tokens");
+  }
+  if (const Sampling& sampling = arguments.generate.sampling;
+      sampling.is_greedy() && sampling != Sampling()) {
+    return InvalidInput("--top-k, --top-p, --min-p and --seed need a --temperature above 0");
   }
   ASSAY_ASSIGN_OR_RETURN(const auto session, StartSession(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(const Tokens prompt, ReadPrompt(arguments, *session));
   const auto show = [&](absl::string_view text) {
     if (!arguments.json) PrintNow(text);
   };
-  ASSAY_ASSIGN_OR_RETURN(const Reply reply, Generate(*session, prompt, arguments.max_tokens, show));
+  ASSAY_ASSIGN_OR_RETURN(const Reply reply, Generate(*session, prompt, arguments.generate, show));
   PrintResult(arguments.json
                   ? ReplyJson(prompt, reply, session->tokenizer().value_or(nullptr), *session)
                   : "\n");
   if (reply.end == Reply::End::kContext) PrintNote("stopped: the model's context is full");
+  if (!arguments.generate.draft.source.empty()) PrintNote(DescribeAcceptance(reply));
+  if (!arguments.json) PrintNote("response hash: " + ResponseHash(reply.tokens));
   NoteShares(*session);
   return absl::OkStatus();
 }
@@ -199,8 +251,7 @@ absl::Status BenchCommand(const Arguments& arguments) {
   if (arguments.json) PrintResult(BenchJson(rows, bandwidth, *session));
   NoteShares(*session);
   if (!chart) return absl::OkStatus();
-  ASSAY_RETURN_IF_ERROR(chart->Append(BenchChart(rows, LabelsFor(arguments, *session, bandwidth))));
-  return chart->Publish();
+  return Publish(*chart, BenchChart(rows, LabelsFor(arguments, *session, bandwidth)));
 }
 
 }  // namespace assay::verify

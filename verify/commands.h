@@ -1,12 +1,14 @@
 // The subcommands of gguf-verify, once their arguments are parsed.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "verify/bench/bench.h"
+#include "verify/generate.h"
+#include "verify/prompts.h"
 #include "verify/session.h"
+#include "verify/setups.h"
 
 namespace assay::verify {
 
@@ -17,13 +19,12 @@ struct Arguments {
   std::string out;
   bool force = false;
   bool json = false;
+  std::string junit;
+  SetupLists setups;
+  double min_score = -1;  // Below zero means the suite's own.
 
-  // A prompt comes from one of these three.
-  std::optional<std::string> prompt;
-  std::optional<std::string> text_file;
-  std::optional<std::string> token_file;
-  bool no_special = false;
-  int max_tokens = 128;
+  PromptOptions prompt;
+  GenerateOptions generate;
 
   Sweep sweep;
   int64_t bandwidth = 0;  // Bytes per second. Zero means that it is measured.
@@ -32,6 +33,7 @@ struct Arguments {
 
 absl::Status RecordCommand(const Arguments& arguments);
 absl::Status RunCommand(const Arguments& arguments);
+absl::Status ScoreCommand(const Arguments& arguments);
 absl::Status LogitsCommand(const Arguments& arguments);
 absl::Status TokenizeCommand(const Arguments& arguments);
 absl::Status GenerateCommand(const Arguments& arguments);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -20,37 +21,46 @@ size_t WholeCharacters(absl::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<Reply> Generate(Session& session, const Tokens& prompt, int max_tokens,
+absl::StatusOr<Reply> Generate(Session& session, const Tokens& prompt,
+                               const GenerateOptions& options,
                                absl::FunctionRef<void(absl::string_view)> show) {
   if (prompt.empty()) return InvalidInput("the prompt has no tokens");
+  ASSAY_RETURN_IF_ERROR(options.sampling.Check());
   ASSAY_ASSIGN_OR_RETURN(const Model* model, session.model());
   const Tokenizer* tokenizer = session.tokenizer().value_or(nullptr);
   // The reply's last token needs no place in the context.
-  const int64_t length =
-      std::clamp<int64_t>(model->context_length() - std::ssize(prompt) + 1, 1, max_tokens);
-  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(std::ssize(prompt) + length - 1));
+  const auto length = static_cast<int>(
+      std::clamp<int64_t>(model->context_length() - std::ssize(prompt) + 1, 1, options.max_tokens));
+  const int64_t capacity = std::ssize(prompt) + length - 1;
+  // First, so that the experts leave room for it.
+  ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<Drafter> drafter,
+                         NewDrafter(session, options.draft, options.sampling, capacity));
+  ASSAY_ASSIGN_OR_RETURN(const auto context, session.NewContext(capacity));
 
-  Reply reply = {.end = length < max_tokens ? Reply::End::kContext : Reply::End::kLength};
   std::string pending;
   const auto show_pending = [&](size_t count) {
     show(EscapeForTerminal(pending.substr(0, count), LineBreaks::kKeep));
     pending.erase(0, count);
   };
-  std::span<const int32_t> input = prompt;
-  while (std::ssize(reply.tokens) < length) {
-    ASSAY_ASSIGN_OR_RETURN(const int32_t token, context->Predict(input));
+  const char* separator = "";
+  bool ended = false;
+  const auto show_token = [&](int32_t token) {
+    ended = tokenizer != nullptr && tokenizer->EndsGeneration(token);
     if (tokenizer == nullptr) {
-      absl::StrAppend(&pending, reply.tokens.empty() ? "" : " ", token);
-    } else if (tokenizer->EndsGeneration(token)) {
-      reply.end = Reply::End::kEndOfText;
-      break;
-    } else {
+      absl::StrAppend(&pending, std::exchange(separator, " "), token);
+    } else if (!ended) {
       absl::StrAppend(&pending, tokenizer->Piece(token));
     }
     show_pending(WholeCharacters(pending));
-    input = {&reply.tokens.emplace_back(token), 1};
-  }
+  };
+  ASSAY_ASSIGN_OR_RETURN(Reply reply, DecodeReply(*context, prompt, {length, tokenizer},
+                                                  options.sampling, drafter.get(), show_token));
   show_pending(pending.size());
+  if (ended) {
+    reply.end = Reply::End::kEndOfText;
+  } else if (length < options.max_tokens) {
+    reply.end = Reply::End::kContext;
+  }
   return reply;
 }
 

@@ -8,6 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "runtime/sampling.h"
+#include "verify/answers.h"
 #include "verify/identity.h"
 #include "verify/tokens.h"
 
@@ -18,10 +20,12 @@ struct LogitRange {
   int first = 0;
   int last = 0;
   std::string hash;
+  std::string marks;  // Short hashes of its parts, which show where it differs. May be empty.
 
   bool operator==(const LogitRange& other) const = default;
 };
 
+// One reply. A chat has one for each turn that the model generates.
 struct GoldenCase {
   std::string name;
   std::optional<std::string> prompt_text;  // If the suite gave the prompt as text.
@@ -29,7 +33,10 @@ struct GoldenCase {
   std::optional<std::string> reply_text;  // If the model has a tokenizer.
   Tokens reply;
   std::string response_hash;
-  std::vector<LogitRange> logits;  // In order, and covering each of positions() once.
+  std::vector<LogitRange> logits;          // In order, and covering each of positions() once.
+  std::optional<std::string> chat_format;  // If it made `prompt_text`, which then spells out BOS.
+  Sampling sampling;
+  Expectation expect;
 
   // The reply's last token is predicted, but never run.
   int positions() const { return static_cast<int>(prompt.size() + reply.size()) - 1; }
@@ -40,6 +47,7 @@ struct GoldenCase {
 struct TokenizerSample {
   std::string text;
   Tokens tokens;
+  Settings settings;  // See IdentifyTokenizer().
 
   bool operator==(const TokenizerSample& other) const = default;
 };
@@ -53,11 +61,16 @@ struct GoldenOptions {
 };
 
 struct Golden {
+  static constexpr char kFormat[] = "assay-golden";
+  static constexpr int kVersion = 1;
+  static constexpr int64_t kMaxBytes = 64 << 20;
+
   int arithmetic = 0;
   GoldenOptions options;
   ModelIdentity model;
   std::optional<TokenizerSample> tokenizer;
   std::vector<GoldenCase> cases;
+  double min_score = 1;
 
   // In positions.
   int longest_case() const;

@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "absl/strings/string_view.h"
+
 namespace assay {
 
 // XXH3, 64 bits, seed 0.
@@ -12,5 +14,8 @@ uint64_t HashBytes(std::span<const std::byte> bytes);
 
 // The same as 16 hexadecimal digits, as xxhsum prints it.
 std::string HexHash(std::span<const std::byte> bytes);
+inline std::string HexHash(absl::string_view text) {
+  return HexHash(std::as_bytes(std::span(text)));
+}
 
 }  // namespace assay

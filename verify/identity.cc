@@ -5,6 +5,8 @@
 #include <type_traits>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "base/shortest.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -15,46 +17,62 @@
 namespace assay {
 namespace {
 
+constexpr char kArchitectureKey[] = "general.architecture";
+
+// The width of a number does not show. The runtime reads every real number as a float.
+template <typename Number>
+std::string DescribeNumber(Number number) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    return Shortest(static_cast<float>(number));
+  } else {
+    return absl::StrCat(+number);
+  }
+}
+
+std::string DescribeArray(const Array& array) {
+  constexpr size_t kMaxListed = 256;
+  const std::string text = std::visit(
+      [&]<typename Items>(const Items& items) {
+        using Item = typename Items::value_type;
+        if constexpr (std::is_arithmetic_v<Item>) {
+          return absl::StrJoin(items, " ",
+                               [](std::string* out, Item item) { *out += DescribeNumber(item); });
+        } else {
+          return HexHash(SerializeValue(array));
+        }
+      },
+      array.items);
+  return absl::StrCat("[", array.size() > kMaxListed ? HexHash(text) : text, "]");
+}
+
 std::string Describe(const Value& value) {
   return std::visit(
       [&]<typename T>(const T& held) -> std::string {
         if constexpr (std::is_same_v<T, bool>) {
           return held ? "true" : "false";
         } else if constexpr (std::is_arithmetic_v<T>) {
-          return Shortest(held);
+          return DescribeNumber(held);
         } else if constexpr (std::is_same_v<T, std::string>) {
           return EscapeForTerminal(held);
         } else {
-          const std::string stored = SerializeValue(value);
-          return HexHash(std::as_bytes(std::span(stored))) + " " + ValueTypeName(value);
+          return DescribeArray(held);
         }
       },
       value);
 }
 
-void Compare(absl::string_view kind, const std::map<std::string, std::string>& recorded,
-             const std::map<std::string, std::string>& found, std::vector<std::string>& out) {
-  for (const auto& [name, expected] : recorded) {
-    const auto actual = found.find(name);
-    if (actual == found.end()) {
-      out.push_back(absl::StrFormat("%s %s is missing from the model", kind, name));
-    } else if (actual->second != expected) {
-      out.push_back(absl::StrFormat("%s %s differs: recorded %s, found %s", kind, name, expected,
-                                    actual->second));
-    }
-  }
-  for (const auto& [name, actual] : found) {
-    if (!recorded.contains(name)) {
-      out.push_back(absl::StrFormat("%s %s is not in the golden", kind, name));
-    }
-  }
+// A writer may store 1000000 as an integer or as the float 1e+06.
+bool MeanTheSame(const std::optional<std::string>& a, const std::optional<std::string>& b) {
+  float first = 0;
+  float second = 0;
+  return a == b || (a && b && absl::SimpleAtof(*a, &first) && absl::SimpleAtof(*b, &second) &&
+                    first == second);
 }
 
 }  // namespace
 
 absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& pool,
                                             const std::stop_token& stop) {
-  constexpr absl::string_view kArchitectureKey = "general.architecture";
   ModelIdentity identity;
   // Names are escaped because JSON cannot hold bytes that are not UTF-8.
   const std::string prefix = file.metadata().GetString(kArchitectureKey).value_or("") + ".";
@@ -89,12 +107,50 @@ absl::StatusOr<ModelIdentity> IdentifyModel(const GgufReader& file, ThreadPool& 
   return identity;
 }
 
+ModelIdentity WithHarmlessEditsUndone(ModelIdentity found, const ModelIdentity& recorded,
+                                      const KeysRead& read) {
+  Settings kept = recorded.metadata;
+  KeysRead deciding = read;
+  deciding.try_emplace(kArchitectureKey);
+  for (const auto& [key, fallback] : deciding) {
+    const std::string& name = key;
+    const auto value_in = [&](const Settings& settings, const std::optional<std::string>& absent) {
+      return settings.contains(name) ? settings.at(name) : absent;
+    };
+    if (MeanTheSame(value_in(found.metadata, fallback), value_in(kept, fallback))) continue;
+    kept.erase(key);
+    if (found.metadata.contains(key)) kept[key] = found.metadata[key];
+  }
+  found.metadata = std::move(kept);
+  return found;
+}
+
+std::vector<std::string> DescribeDifferences(absl::string_view kind, const Settings& recorded,
+                                             const Settings& found) {
+  std::vector<std::string> out;
+  for (const auto& [name, expected] : recorded) {
+    const auto actual = found.find(name);
+    if (actual == found.end()) {
+      out.push_back(absl::StrFormat("%s %s is missing from the model", kind, name));
+    } else if (actual->second != expected) {
+      out.push_back(absl::StrFormat("%s %s differs: recorded %s, found %s", kind, name, expected,
+                                    actual->second));
+    }
+  }
+  for (const auto& [name, actual] : found) {
+    if (!recorded.contains(name)) {
+      out.push_back(absl::StrFormat("%s %s is not in the golden", kind, name));
+    }
+  }
+  return out;
+}
+
 std::vector<std::string> DescribeDifferences(const ModelIdentity& recorded,
                                              const ModelIdentity& found) {
-  std::vector<std::string> differences;
-  Compare("key", recorded.metadata, found.metadata, differences);
-  Compare("tensor", recorded.tensors, found.tensors, differences);
-  return differences;
+  std::vector<std::string> all = DescribeDifferences("key", recorded.metadata, found.metadata);
+  std::ranges::move(DescribeDifferences("tensor", recorded.tensors, found.tensors),
+                    std::back_inserter(all));
+  return all;
 }
 
 }  // namespace assay

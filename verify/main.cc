@@ -11,6 +11,7 @@ class CommandLine {
   CommandLine() {
     AddGoldenCommands();
     AddPromptCommands();
+    AddGenerate();
     AddBench();
     selftest::AddCommand(tool_);
     audit::SetUpCommand(AddRunner("audit", nullptr, "Check another engine through its API"),
@@ -46,41 +47,76 @@ class CommandLine {
         .ValueName("NAME");
     command.AddFlag("--plain", &arguments_.session.plain,
                     "Run AVX2 without AVX-VNNI, or NEON without DotProd");
-    command.Add("--batch", &arguments_.session.batch,
-                "Tokens in one pass; the results are the same", 1, Context::kMaxBatch);
-    command
-        .Add("--expert-owner", &arguments_.session.expert_owners,
-             "A device to hold these experts, or all that fit it; repeat it for each owner")
-        .ValueName("DEVICE[=FIRST-LAST]");
+    return command;
+  }
+
+  // Returns the option that names them.
+  Option AddOwners(Command command) {
+    const Option owner =
+        command
+            .Add("--expert-owner", &arguments_.session.expert_owners,
+                 "A device to hold these experts, or all that fit it; repeat it for each owner")
+            .ValueName("DEVICE[=FIRST-LAST]");
     command
         .Add("--expert-rates", &arguments_.session.expert_rates,
              "The owners' relative speeds, such as 4.4,1 (default: measured)")
         .ValueName("RATES");
-    return command;
+    return owner;
   }
 
-  // `run` takes these further options from its golden.
+  // `run` has a list of batches, and takes the options that change the bits from its golden.
   Command AddRunner(const std::string& name, Action action, const std::string& help) {
     Command command = AddDeviceCommand(name, action, help);
+    AddOwners(command);
+    command.Add("--batch", &arguments_.session.batch,
+                "Tokens in one pass; the results are the same", 1, Context::kMaxBatch);
     command.AddFlag("--simulate-fp8-fp4", &arguments_.session.simulate_low_precision,
                     "Round DeepSeek V4's cache to FP8 and its indexer to FP4, as in training");
     AddReadingOption(command, &arguments_.session.read);
     return command;
   }
 
+  std::vector<Option> AddChatOptions(Command command) {
+    PromptOptions& prompt = arguments_.prompt;
+    return {
+        command
+            .Add("--messages", &prompt.messages_file, "A chat, as a JSON list of role and content")
+            .ValueName("FILE"),
+        command.AddFlag("--chat", &prompt.chat, "The text is a user's message"),
+        command.Add("--system", &prompt.system, "The chat's system message").ValueName("TEXT"),
+        command
+            .Add("--chat-format", &prompt.chat_format, "Such as chatml (default: the model's own)")
+            .ValueName("NAME"),
+        command.AddChoice("--thinking", &prompt.thinking, {"on", "off"},
+                          "Whether the chat asks for reasoning (default: as its format does)")};
+  }
+
   // Returns the options, for others to exclude.
   std::vector<Option> AddTextOptions(Command command) {
-    const Option prompt = command.Add("--prompt", &arguments_.prompt, "The text").ValueName("TEXT");
-    return {prompt,
-            command.Add("--file", &arguments_.text_file, "A file that holds the text")
-                .ValueName("FILE")
-                .Excludes(prompt),
-            command.AddFlag("--no-special", &arguments_.no_special,
-                            "Add no BOS, and read the names of special tokens as plain text")};
+    PromptOptions& prompt = arguments_.prompt;
+    Option text = command.Add("--prompt", &prompt.text, "The text").ValueName("TEXT");
+    Option file =
+        command.Add("--file", &prompt.text_file, "A file that holds the text").ValueName("FILE");
+    Option no_special =
+        command.AddFlag("--no-special", &prompt.no_special,
+                        "Add no BOS, and read the names of special tokens as plain text");
+    std::vector<Option> options = AddChatOptions(command);
+    text.Excludes(file).Excludes(options.front());
+    file.Excludes(options.front());
+    for (const Option chat : options) no_special.Excludes(chat);
+    options.insert(options.end(), {text, file, no_special});
+    return options;
+  }
+
+  void AddReports(Command command) {
+    command.AddJson(&arguments_.json);
+    command.Add("--junit", &arguments_.junit, "Write a JUnit XML report too").ValueName("X.xml");
+    command.AddForce(&arguments_.force);
   }
 
   Option AddTokenFile(Command command) {
-    return command.Add("--tokens", &arguments_.token_file, "Token ids, separated by white space")
+    return command
+        .Add("--tokens", &arguments_.prompt.token_file, "Token ids, separated by white space")
         .ValueName("FILE");
   }
 
@@ -95,7 +131,24 @@ class CommandLine {
     Command run =
         AddDeviceCommand("run", RunCommand, "Check that a model still gives a golden's bits");
     run.Add("GOLDEN", &arguments_.golden, "A file from `record`").Required();
-    run.AddJson(&arguments_.json);
+    run.Add("--batch", &arguments_.setups.batches, "Tokens in one pass (default: 2048)")
+        .ValueName("LIST");
+    const Option owner = AddOwners(run);
+    run.Add("--placement", &arguments_.setups.placements,
+            "Owners with commas between them, or auto; repeat it for each placement")
+        .ValueName("OWNERS")
+        .Excludes(owner);
+    AddReports(run);
+    run.SetFooter(
+        "--device and --simd take lists too, and every combination is checked:\n"
+        "  gguf-verify run model.gguf golden.json --device cpu,cuda --batch 1,7,2048");
+
+    Command score =
+        AddRunner("score", ScoreCommand, "Count the right answers to a suite's questions");
+    score.Add("SUITE", &arguments_.suite, "TOML cases with expected answers").Required();
+    score.Add("--min-score", &arguments_.min_score,
+              "The share that must be right, from 0 to 1 (default: the suite's, or 1)", 0, 1);
+    AddReports(score);
   }
 
   void AddPromptCommands() {
@@ -109,12 +162,30 @@ class CommandLine {
     Command tokenize = AddCommand("tokenize", TokenizeCommand, "Print the token ids of a text");
     AddTextOptions(tokenize);
     tokenize.AddJson(&arguments_.json);
+  }
 
-    Command generate = AddRunner("generate", GenerateCommand, "Continue a prompt greedily");
+  void AddGenerate() {
+    Command generate = AddRunner("generate", GenerateCommand, "Continue a prompt or a chat");
     for (Option token_file = AddTokenFile(generate); const Option text : AddTextOptions(generate)) {
       token_file.Excludes(text);
     }
-    generate.Add("--max-tokens", &arguments_.max_tokens, "The longest reply", 1);
+    GenerateOptions& options = arguments_.generate;
+    generate.Add("--max-tokens", &options.max_tokens, "The longest reply", 1);
+    Sampling& sampling = options.sampling;
+    generate.Add("--temperature", &sampling.temperature, "Sample, if above 0 (default: greedy)", 0,
+                 1000);
+    generate.Add("--top-k", &sampling.top_k, "Keep this many of the likeliest tokens");
+    generate.Add("--top-p", &sampling.top_p, "Keep the likeliest that have this share", 0, 1);
+    generate.Add("--min-p", &sampling.min_p, "Keep those this likely, relative to the likeliest", 0,
+                 1);
+    generate.Add("--seed", &sampling.seed,
+                 "The same seed gives the same reply everywhere (default: 0)");
+    generate
+        .Add("--draft", &options.draft.source,
+             "Guess ahead with a smaller model, or from the text so far; the reply is the same")
+        .ValueName("MODEL|lookup");
+    generate.Add("--draft-tokens", &options.draft.tokens, "The most guesses for one pass", 1,
+                 DraftOptions::kMaxTokens);
     generate.AddJson(&arguments_.json);
   }
 
@@ -143,7 +214,7 @@ class CommandLine {
     AddDepths(bench);
     bench.Add("--gen-tokens", &sweep.gen_tokens, "Tokens to decode at each depth");
     bench.Add("--repeat", &sweep.repeat, "Report the median of this many runs", 1, kMaxRepeat);
-    bench.Add("--file", &arguments_.text_file, "A text to prefill (default: seeded ids)")
+    bench.Add("--file", &arguments_.prompt.text_file, "A text to prefill (default: seeded ids)")
         .ValueName("FILE")
         .Excludes(AddTokenFile(bench));
     bench.AddSize("--bandwidth", &arguments_.bandwidth,

@@ -7,7 +7,7 @@
 
 namespace assay {
 
-// Runs each prompt and decodes its reply greedily, past any end-of-text token.
+// Runs each prompt, and decodes its reply a token at a time.
 absl::StatusOr<Golden> RecordGolden(Session& session, const Suite& suite);
 
 }  // namespace assay

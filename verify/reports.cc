@@ -1,29 +1,20 @@
 #include "verify/reports.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "verify/run_reports.h"
 #include "verify/trace.h"
 
 namespace assay {
 namespace {
 
-using Subject = CheckResult::Subject;
-
-int64_t Failures(std::span<const CheckResult> results, Subject subject) {
-  return std::count_if(results.begin(), results.end(), [&](const CheckResult& result) {
-    return result.subject == subject && !result.problems.empty();
-  });
-}
-
-// Adds where the work was done.
-std::string WithDevices(Json report, const Session& session) {
-  report["device"] = session.device().name;
-  for (const OwnerReport& owner : session.owners()) {
+void AddDevices(Json& report, const std::string& device, const std::vector<OwnerReport>& owners) {
+  report["device"] = device;
+  for (const OwnerReport& owner : owners) {
     const Json rates =
         owner.rates ? Json{{"decode", owner.rates->decode}, {"prefill", owner.rates->prefill}}
                     : Json();
@@ -35,7 +26,37 @@ std::string WithDevices(Json report, const Session& session) {
                                        {"route_share", owner.share},
                                        {"routes_per_token", owner.slots}});
   }
+}
+
+// Adds where the work was done.
+std::string WithDevices(Json report, const Session& session) {
+  AddDevices(report, session.device().name, session.owners());
   return FormatJson(report);
+}
+
+Json ToJson(const CheckResult& result) {
+  constexpr const char* kSubjects[] = {"model", "tokenizer", "case"};
+  Json json = {{"subject", kSubjects[static_cast<int>(result.subject)]},
+               {"name", result.name},
+               {"passed", result.problems.empty()},
+               {"problems", result.problems}};
+  if (result.first_position) json["first_position"] = *result.first_position;
+  return json;
+}
+
+void AddScore(Json& report, const Score& score) {
+  if (score.answers.empty()) return;
+  report["score"] = {{"passed", score.passed()},
+                     {"correct", score.correct()},
+                     {"questions", score.answers.size()},
+                     {"share", score.share()},
+                     {"min_score", score.min_score}};
+  for (const Score::Answer& answer : score.answers) {
+    report["score"]["answers"].push_back({{"name", answer.name},
+                                          {"correct", answer.correct},
+                                          {"expect", answer.expect.answers},
+                                          {"reply", answer.reply}});
+  }
 }
 
 }  // namespace
@@ -46,7 +67,7 @@ std::string RecordingText(const Golden& golden) {
     rows.push_back({recorded.name, absl::StrCat(recorded.prompt.size()), recorded.response_hash,
                     recorded.reply_text.value_or(absl::StrCat(recorded.reply.size(), " tokens"))});
   }
-  return FormatTable(rows, "lrll");
+  return FormatTable(rows, "lrll") + ScoreText(ScoreReplies(golden.cases, golden.min_score));
 }
 
 std::string RecordingJson(const Golden& golden, const Session& session) {
@@ -57,49 +78,38 @@ std::string RecordingJson(const Golden& golden, const Session& session) {
                                {"reply_length", recorded.reply.size()},
                                {"response_hash", recorded.response_hash}});
   }
+  AddScore(report, ScoreReplies(golden.cases, golden.min_score));
   return WithDevices(std::move(report), session);
 }
 
-std::string FailureVerdict(std::span<const CheckResult> results) {
-  if (Failures(results, Subject::kModel) != 0) {
-    return "this is not the model that the golden was recorded from";
+std::string RunJson(const RunReport& report) {
+  constexpr const char* kCauses[] = {"", "model", "build", "tokenizer", "score", "error"};
+  const bool passed = report.cause() == RunReport::Cause::kNone;
+  Json json = {{"passed", passed}};
+  if (!passed) {
+    json["cause"] = kCauses[static_cast<int>(report.cause())];
+    json["verdict"] = FailureVerdict(report);
   }
-  const int64_t cases = Failures(results, Subject::kCase);
-  const bool tokenizer = Failures(results, Subject::kTokenizer) != 0;
-  if (cases == 0) return tokenizer ? "the logits match, but the tokenizer differs" : "";
-  return absl::StrFormat(
-      "%d %s on the recorded model, so this build or device is faulty, or the golden was altered",
-      cases, cases == 1 ? "case differs" : "cases differ");
+  if (!report.error.ok()) json["error"] = std::string(report.error.message());
+  Json checks = Json::array();
+  Json setups = Json::array();
+  for (const CheckResult& result : report.identity) checks.push_back(ToJson(result));
+  for (const SetupReport& setup : report.setups) {
+    for (const CheckResult& result : setup.cases) {
+      checks.emplace_back(ToJson(result))["setup"] = setups.size();
+    }
+    AddDevices(setups.emplace_back(Json{{"name", setup.name()}, {"batch", setup.batch}}),
+               setup.device, setup.owners);
+  }
+  json["setups"] = std::move(setups);
+  json["checks"] = std::move(checks);
+  AddScore(json, report.score);
+  return FormatJson(json);
 }
 
-std::string ChecksText(std::span<const CheckResult> results) {
-  constexpr size_t kMaxProblems = 10;
-  std::vector<std::vector<std::string>> rows;
-  for (const CheckResult& result : results) {
-    const std::vector<std::string>& problems = result.problems;
-    rows.push_back({problems.empty() ? "ok" : "FAIL", result.name,
-                    problems.empty() ? result.scope : problems.front()});
-    for (size_t i = 1; i < std::min(problems.size(), kMaxProblems); ++i) {
-      rows.push_back({"", "", problems[i]});
-    }
-    if (problems.size() > kMaxProblems) {
-      rows.push_back(
-          {"", "", absl::StrCat("and ", problems.size() - kMaxProblems, " more; --json has all")});
-    }
-  }
-  return FormatTable(rows, "lll") +
-         (FailureVerdict(results).empty() ? "PASS: every hash matches\n" : "");
-}
-
-std::string ChecksJson(std::span<const CheckResult> results, const Session& session) {
-  constexpr const char* kSubjects[] = {"model", "tokenizer", "case"};
-  Json report = {{"passed", FailureVerdict(results).empty()}};
-  for (const CheckResult& result : results) {
-    report["checks"].push_back({{"subject", kSubjects[static_cast<int>(result.subject)]},
-                                {"name", result.name},
-                                {"passed", result.problems.empty()},
-                                {"problems", result.problems}});
-  }
+std::string ScoreJson(const Score& score, const Session& session) {
+  Json report = {{"passed", score.passed()}};
+  AddScore(report, score);
   return WithDevices(std::move(report), session);
 }
 
@@ -129,7 +139,20 @@ std::string BenchJson(std::span<const BenchRow> rows, double bandwidth, const Se
   return WithDevices(std::move(report), session);
 }
 
-std::string TokensJson(const Tokens& tokens) { return FormatJson({{"tokens", tokens}}); }
+std::string PromptJson(const EncodedPrompt& prompt) {
+  if (prompt.chat_format.empty()) return FormatJson({{"tokens", prompt.tokens}});
+  return FormatJson(
+      {{"chat_format", prompt.chat_format}, {"text", prompt.text}, {"tokens", prompt.tokens}});
+}
+
+std::string DescribeAcceptance(const Reply& reply) {
+  const auto ratio = [](int64_t part, int64_t whole) {
+    return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+  };
+  return absl::StrFormat("draft: %d of %d guesses accepted (%.1f%%), %.2f tokens a pass",
+                         reply.accepted, reply.guessed, 100 * ratio(reply.accepted, reply.guessed),
+                         ratio(std::ssize(reply.tokens), reply.passes));
+}
 
 std::string ReplyJson(const Tokens& prompt, const Reply& reply, const Tokenizer* tokenizer,
                       const Session& session) {
@@ -139,7 +162,11 @@ std::string ReplyJson(const Tokens& prompt, const Reply& reply, const Tokenizer*
        {"reply", tokenizer == nullptr ? Json() : Json(ReplyText(*tokenizer, reply.tokens))},
        {"reply_tokens", reply.tokens},
        {"response_hash", ResponseHash(reply.tokens)},
-       {"end", kEnds[static_cast<int>(reply.end)]}},
+       {"end", kEnds[static_cast<int>(reply.end)]},
+       {"passes", reply.passes},
+       {"guessed", reply.guessed},
+       {"accepted", reply.accepted},
+       {"decode_seconds", reply.decode_seconds}},
       session);
 }
 

@@ -89,10 +89,13 @@ size_t Session::moved_bytes() const {
 }
 
 absl::StatusOr<const Model*> Session::model() {
+  ASSAY_RETURN_IF_ERROR(refusal_);
   if (model_ == nullptr) {
     const ModelOptions options = {.simulate_low_precision = options_.simulate_low_precision,
                                   .place_experts_later = true};
-    ASSAY_ASSIGN_OR_RETURN(model_, Model::Load(*file_, *backend_, options));
+    absl::StatusOr<std::unique_ptr<Model>> loaded = Model::Load(*file_, *backend_, options);
+    refusal_ = loaded.status();
+    ASSAY_ASSIGN_OR_RETURN(model_, std::move(loaded));
   }
   return model_.get();
 }

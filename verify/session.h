@@ -55,6 +55,9 @@ class Session {
   ThreadPool& pool() { return pool_; }
   const SessionOptions& options() const { return options_; }
 
+  // For the contexts to come. The experts leave room only for the first context.
+  void set_batch(int batch) { options_.batch = batch; }
+
   absl::StatusOr<const Model*> model();
 
   // An error if the model has none, or one that we cannot load.
@@ -96,6 +99,7 @@ class Session {
   std::vector<std::unique_ptr<Backend>> other_backends_;
   std::vector<ExpertOwner> owners_;
   std::unique_ptr<Model> model_;
+  absl::Status refusal_;  // Of the load, which is not tried twice.
   // Last, because their threads must end before the rest goes.
   std::stop_source abandon_;
   std::shared_future<absl::StatusOr<ModelIdentity>> identity_;

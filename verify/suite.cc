@@ -148,14 +148,9 @@ class SuiteReader {
                  node, "a message has the keys role and content")) {
       return {};
     }
-    const std::string name = String(*table->get("role"), "role");
-    for (const Role role : {Role::kSystem, Role::kUser, Role::kAssistant}) {
-      if (absl::EqualsIgnoreCase(name, RoleName(role))) {
-        return {role, Text(*table->get("content"), "content")};
-      }
-    }
-    Require(false, node, "the role is \"" + name + "\", not system, user or assistant");
-    return {};
+    const absl::StatusOr<Role> role = ParseRole(String(*table->get("role"), "role"));
+    RequireOk(role.status(), node);
+    return {role.value_or(Role::kUser), Text(*table->get("content"), "content")};
   }
 
   std::vector<Message> Messages(const toml::node& node) {

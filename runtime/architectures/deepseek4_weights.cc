@@ -170,7 +170,7 @@ class LayerLoader {
 
 Weights LoadWeights(Hyperparameters& keys, WeightLoader& weights, const ModelOptions& options) {
   Weights model = {.sizes = ReadSizes(keys),
-                   .context_length = keys.Size("context_length", 1 << 20),
+                   .context_length = keys.ContextLength(1 << 20),
                    .simulates = options.simulate_low_precision};
   const Sizes& sizes = model.sizes;
   keys.Require(!model.simulates || std::has_single_bit(static_cast<unsigned>(sizes.index_size)),

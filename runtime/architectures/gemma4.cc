@@ -124,7 +124,7 @@ Weights LoadWeights(Hyperparameters& keys, WeightLoader& weights) {
   Weights model;
   keys.RequireAbsentOr("expert_count", 0);
   model.layers.resize(keys.Layers());
-  model.context_length = keys.Size("context_length");
+  model.context_length = keys.ContextLength();
   model.width = keys.Size("embedding_length");
   model.layer_width = keys.SizeOrZero("embedding_length_per_layer_input");
   keys.RequireAtMost("embedding_length_per_layer_input", model.layer_width,

@@ -78,7 +78,10 @@ absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GgufReader& file, Backend
   auto loaded = load(keys, weights);
   ASSAY_RETURN_IF_ERROR(keys.status());
   ASSAY_RETURN_IF_ERROR(weights.Finish());
-  return std::make_unique<ModelOf<decltype(loaded), Pass>>(std::move(arena), std::move(loaded));
+  auto model =
+      std::make_unique<ModelOf<decltype(loaded), Pass>>(std::move(arena), std::move(loaded));
+  model->set_keys_read(keys.keys_read());
+  return model;
 }
 
 }  // namespace assay

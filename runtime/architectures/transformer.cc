@@ -36,7 +36,7 @@ void ReadSizes(Hyperparameters& keys, Weights& model) {
   keys.RequireAbsentOr("attention.scale", 0);
   keys.RequireAbsentOr("attention.clamp_kqv", 0);
   keys.RequireAbsentOr("attention.max_alibi_bias", 0);
-  model.context_length = keys.Size("context_length");
+  model.context_length = keys.ContextLength();
   model.width = keys.Size("embedding_length");
   model.hidden = keys.Size("feed_forward_length");
   model.epsilon = keys.Positive(model.traits.layer_norm ? "attention.layer_norm_epsilon"

@@ -77,6 +77,13 @@ absl::string_view RoleName(Role role) {
   return kNames[static_cast<int>(role)];
 }
 
+absl::StatusOr<Role> ParseRole(absl::string_view name) {
+  for (const Role role : {Role::kSystem, Role::kUser, Role::kAssistant}) {
+    if (absl::EqualsIgnoreCase(name, RoleName(role))) return role;
+  }
+  return InvalidInput("the role is \"%s\", not system, user or assistant", name);
+}
+
 absl::StatusOr<ChatFormat> ChatFormat::For(const Metadata& metadata, const ChatOptions& options) {
   ASSAY_ASSIGN_OR_RETURN(ChatLayout layout, options.format.empty()
                                                 ? RecognizeChatLayout(metadata)

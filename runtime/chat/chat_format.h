@@ -26,6 +26,7 @@ struct Message {
 
 // "system", "user" or "assistant".
 absl::string_view RoleName(Message::Role role);
+absl::StatusOr<Message::Role> ParseRole(absl::string_view name);
 
 struct ChatOptions {
   std::string format;            // If empty, the model's own.

@@ -78,8 +78,8 @@ TEST_F(Check, EveryHashCounts) {
   for (GoldenCase& recorded : golden.cases) {
     expect_caught(recorded.response_hash, recorded.name + ": the golden was altered");
     for (LogitRange& range : recorded.logits) {
-      expect_caught(range.hash,
-                    absl::StrFormat("first at positions %d-%d", range.first, range.last));
+      expect_caught(range.hash, absl::StrCat("first at positions ", range.first, "-", range.last));
+      expect_caught(range.marks, absl::StrCat("first at position ", range.first, " "));
     }
   }
 }
@@ -113,6 +113,7 @@ TEST_F(Check, AnotherModelIsNamedAsThatEvenIfItCannotLoad) {
 
 TEST_F(Check, ATokenizerDifferenceIsReportedAsThat) {
   EXPECT_EQ(ProblemsAfterSetting("tokenizer.ggml.add_bos_token", false),
+            "tokenizer: the setting added tokens differs: recorded [1], found []\n"
             "tokenizer: the sample text is tokenized differently at token 0: recorded 1, found 87\n"
             "tokenizer: the prompt of text is tokenized differently at token 0: recorded 1, found "
             "90\n");

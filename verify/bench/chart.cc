@@ -6,8 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
-#include "base/text.h"
+#include "verify/xml.h"
 
 namespace assay {
 namespace {
@@ -33,17 +32,10 @@ svg { font: 12px system-ui, sans-serif; fill: #59636e }
 </style>
 )";
 
-// XML has no way to write control characters, U+FFFE or U+FFFF, so they are spelled out.
-std::string Escaped(absl::string_view text) {
-  return absl::StrReplaceAll(
-      EscapeForTerminal(text),
-      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}});
-}
-
 std::string Text(double x, double y, absl::string_view anchor, absl::string_view text,
                  absl::string_view style = "note") {
   return absl::StrFormat("<text class='%s' x='%.1f' y='%.1f' text-anchor='%s'>%s</text>\n", style,
-                         x, y, anchor, Escaped(text));
+                         x, y, anchor, EscapeForXml(text));
 }
 
 // "0.25", "52.6" or "26,400".
@@ -159,7 +151,7 @@ std::string BenchChart(std::span<const BenchRow> rows, const ChartLabels& labels
   return absl::StrCat(
       absl::StrFormat("<svg xmlns='http://www.w3.org/2000/svg' width='%1$d' height='%2$d' "
                       "viewBox='0 0 %1$d %2$d' role='img'>\n<title>Speed of %3$s</title>\n",
-                      width, kHeight, Escaped(labels.model)),
+                      width, kHeight, EscapeForXml(labels.model)),
       kStyle, "<rect class='page' width='100%' height='100%' rx='8'/>\n",
       Text(kMargin, 42, "start", labels.model, "title"), Text(kMargin, 63, "start", labels.device),
       panels, "</svg>\n");
