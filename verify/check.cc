@@ -97,12 +97,14 @@ class CaseCheck {
       Report("the golden was altered: its response hash is %s, but its reply tokens hash to %s",
              recorded_.response_hash, hash);
     }
+    const size_t before_running = result_.problems.size();
     // The case once ran on this very model, so a refusal to run it now is a difference too.
     if (const absl::Status replayed = Replay(context); absl::IsInvalidArgument(replayed)) {
       Report("%s", replayed.message());
     } else if (!replayed.ok()) {
       return WithContext(replayed, recorded_.name);
     }
+    result_.differs = result_.problems.size() > before_running;
     result_.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result_;
@@ -190,13 +192,6 @@ class CaseCheck {
   CheckResult result_;
 };
 
-// It can step back over any reply, so no prompt runs twice.
-absl::StatusOr<std::unique_ptr<Context>> ContextFor(Session& session, const Golden& golden) {
-  size_t rewind = Context::kDefaultRewind;
-  for (const GoldenCase& recorded : golden.cases) rewind = std::max(rewind, recorded.reply.size());
-  return session.NewContext(golden.longest_case(), static_cast<int>(rewind));
-}
-
 absl::Status AddCases(Session& session, Context& context, const Golden& golden,
                       std::vector<CheckResult>& results) {
   ProgressBar progress("checking", golden.total_positions());
@@ -208,6 +203,12 @@ absl::Status AddCases(Session& session, Context& context, const Golden& golden,
 }
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Context>> ContextFor(Session& session, const Golden& golden) {
+  size_t rewind = Context::kDefaultRewind;
+  for (const GoldenCase& recorded : golden.cases) rewind = std::max(rewind, recorded.reply.size());
+  return session.NewContext(golden.longest_case(), static_cast<int>(rewind));
+}
 
 SessionOptions AsRecorded(SessionOptions options, const Golden& golden) {
   options.simulate_low_precision = golden.options.simulate_low_precision;

@@ -11,6 +11,8 @@
 #include "kernels/bandwidth.h"
 #include "verify/bench/chart.h"
 #include "verify/built_in_suite.h"
+#include "verify/locate/trace_file.h"
+#include "verify/locating.h"
 #include "verify/record.h"
 #include "verify/reports.h"
 #include "verify/run_reports.h"
@@ -132,12 +134,21 @@ ChartLabels LabelsFor(const Arguments& arguments, Session& session, double bandw
 absl::Status RecordCommand(const Arguments& arguments) {
   ASSAY_ASSIGN_OR_RETURN(const auto session, StartForGolden(arguments.session));
   ASSAY_ASSIGN_OR_RETURN(OutputFile out, CreateOutput(arguments.golden, arguments, *session));
+  std::optional<OutputFile> trace_out;
+  if (arguments.trace) {
+    ASSAY_ASSIGN_OR_RETURN(
+        trace_out, CreateOutput(locate::TracePathOf(arguments.golden), arguments, *session));
+  }
   ASSAY_ASSIGN_OR_RETURN(const Suite suite, ChooseSuite(arguments, *session));
   ASSAY_ASSIGN_OR_RETURN(const Golden golden, RecordGolden(*session, suite));
   const std::string text = FormatGolden(golden);
   if (std::ssize(text) > Golden::kMaxBytes) {
     return InvalidInput("the golden would have over %s; split the suite",
                         FormatSize(Golden::kMaxBytes));
+  }
+  if (trace_out) {
+    ASSAY_ASSIGN_OR_RETURN(const std::string trace, RecordTrace(*session, golden));
+    ASSAY_RETURN_IF_ERROR(Publish(*trace_out, trace));
   }
   ASSAY_RETURN_IF_ERROR(Publish(out, text));
   if (!golden.tokenizer) {
@@ -162,7 +173,9 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (!golden.ok()) return conclude({.error = golden.status()});
   SessionOptions options = arguments.session;
   options.note = PrintNote;
-  return conclude(GoldenRun(options, arguments.setups, *golden).report());
+  SetupLists setups = arguments.setups;
+  setups.trace = locate::TracePathOf(arguments.golden);
+  return conclude(GoldenRun(options, setups, *golden).report());
 }
 
 absl::Status ScoreCommand(const Arguments& arguments) {

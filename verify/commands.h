@@ -17,6 +17,7 @@ struct Arguments {
   std::string golden;
   std::string suite;
   std::string out;
+  bool trace = false;
   bool force = false;
   bool json = false;
   std::string junit;

@@ -125,6 +125,8 @@ class CommandLine {
     record.Add("GOLDEN", &arguments_.golden, "The JSON file to write").Required();
     record.Add("--suite", &arguments_.suite, "TOML prompts (default: a built-in suite)")
         .ValueName("FILE");
+    record.AddFlag("--trace", &arguments_.trace,
+                   "Also hash every operation, into GOLDEN's name with .trace.zst");
     record.AddForce(&arguments_.force);
     record.AddJson(&arguments_.json);
 
@@ -138,6 +140,8 @@ class CommandLine {
             "Owners with commas between them, or auto; repeat it for each placement")
         .ValueName("OWNERS")
         .Excludes(owner);
+    run.AddFlag("--no-locate", &arguments_.setups.no_locate,
+                "After a mismatch, do not look for the first wrong operation");
     AddReports(run);
     run.SetFooter(
         "--device and --simd take lists too, and every combination is checked:\n"

@@ -34,6 +34,19 @@ std::string WithDevices(Json report, const Session& session) {
   return FormatJson(report);
 }
 
+Json ToJson(const locate::Location& location) {
+  const auto& [position, step, expert] = location.difference;
+  return {{"position", position},
+          {"token", location.token},
+          {"layer", step.layer == locate::StepName::kNoLayer ? Json() : Json(step.layer)},
+          {"operation", step.operation},
+          {"expert", expert ? Json(*expert) : Json()},
+          {"batch", {location.batch.first, location.batch.last}},
+          {"depth", NameOf(location.depth)},
+          {"reference", NameOf(location.reference)},
+          {"scalar_from", location.scalar_from}};
+}
+
 Json ToJson(const CheckResult& result) {
   constexpr const char* kSubjects[] = {"model", "tokenizer", "case"};
   Json json = {{"subject", kSubjects[static_cast<int>(result.subject)]},
@@ -41,6 +54,8 @@ Json ToJson(const CheckResult& result) {
                {"passed", result.problems.empty()},
                {"problems", result.problems}};
   if (result.first_position) json["first_position"] = *result.first_position;
+  if (result.finding && result.finding->location)
+    json["location"] = ToJson(*result.finding->location);
   return json;
 }
 

@@ -16,6 +16,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const SessionOptions& opt
   session->PlanHostWork();
   ASSAY_ASSIGN_OR_RETURN(session->device_, OpenDevice(options.device));
   ASSAY_ASSIGN_OR_RETURN(session->backend_, session->NewBackend(session->device_));
+  session->tracer_ = std::make_unique<locate::Tracer>(*session->backend_, *session->file_);
   ASSAY_RETURN_IF_ERROR(session->OpenOwners());
   return session;
 }
@@ -42,7 +43,7 @@ absl::Status Session::OpenOwners() {
   }
   const auto main = std::ranges::find(owners_, device_.name,
                                       [](const ExpertOwner& owner) { return owner.device.name; });
-  if (main != owners_.end()) main->backend = backend_.get();
+  if (main != owners_.end()) main->backend = tracer_.get();
   for (ExpertOwner& owner : owners_) {
     if (owner.backend != nullptr) continue;
     ASSAY_ASSIGN_OR_RETURN(other_backends_.emplace_back(), NewBackend(owner.device));
@@ -83,7 +84,7 @@ Session::RouteCounts Session::routes() const {
 size_t Session::moved_bytes() const {
   size_t bytes = backend_->moved_bytes();
   for (const ExpertOwner& owner : owners_) {
-    if (owner.is_gpu() && owner.backend != backend_.get()) bytes += owner.backend->moved_bytes();
+    if (owner.is_gpu() && owner.backend != tracer_.get()) bytes += owner.backend->moved_bytes();
   }
   return bytes;
 }
@@ -93,7 +94,7 @@ absl::StatusOr<const Model*> Session::model() {
   if (model_ == nullptr) {
     const ModelOptions options = {.simulate_low_precision = options_.simulate_low_precision,
                                   .place_experts_later = true};
-    absl::StatusOr<std::unique_ptr<Model>> loaded = Model::Load(*file_, *backend_, options);
+    absl::StatusOr<std::unique_ptr<Model>> loaded = Model::Load(*file_, *tracer_, options);
     refusal_ = loaded.status();
     ASSAY_ASSIGN_OR_RETURN(model_, std::move(loaded));
   }

@@ -15,6 +15,7 @@
 #include "runtime/context.h"
 #include "runtime/tokenizer/tokenizer.h"
 #include "verify/identity.h"
+#include "verify/locate/tracer.h"
 #include "verify/owners.h"
 
 namespace assay {
@@ -52,6 +53,7 @@ class Session {
   const GgufReader& file() const { return *file_; }
   const Device& device() const { return device_; }
   Backend& backend() { return *backend_; }
+  locate::Tracer& tracer() { return *tracer_; }  // The model runs through it.
   ThreadPool& pool() { return pool_; }
   const SessionOptions& options() const { return options_; }
 
@@ -96,6 +98,7 @@ class Session {
   Device device_;
   std::unique_ptr<GgufReader> file_;
   std::unique_ptr<Backend> backend_;
+  std::unique_ptr<locate::Tracer> tracer_;
   std::vector<std::unique_ptr<Backend>> other_backends_;
   std::vector<ExpertOwner> owners_;
   std::unique_ptr<Model> model_;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "kernels/simd/targets.h"
+#include "verify/locating.h"
 
 namespace assay {
 namespace {
@@ -98,7 +99,7 @@ RunReport::Cause RunReport::cause() const {
 }
 
 GoldenRun::GoldenRun(const SessionOptions& options, const SetupLists& lists, const Golden& golden)
-    : golden_(golden) {
+    : golden_(golden), lists_(lists) {
   report_.error = RunAll(AsRecorded(options, golden), lists);
   // Only then are the recorded replies this model's own.
   if (report_.cause() == RunReport::Cause::kNone) {
@@ -122,6 +123,7 @@ absl::Status GoldenRun::RunSession(SessionOptions options, const std::vector<int
   session_.reset();
   ASSAY_ASSIGN_OR_RETURN(session_, Session::Open(options));
   options.note("device: " + session_->device().name);
+  bool locates = !lists_.no_locate;
   for (const int batch : batches) {
     session_->set_batch(batch);
     ASSAY_ASSIGN_OR_RETURN(
@@ -135,6 +137,8 @@ absl::Status GoldenRun::RunSession(SessionOptions options, const std::vector<int
       (is_case ? setup.cases : report_.identity).push_back(std::move(result));
     }
     if (report_.cause() == RunReport::Cause::kModel) return absl::OkStatus();
+    // Once is enough for a device, and a replay can take minutes.
+    if (locates) locates = !LocateFailure(*session_, golden_, lists_.trace, setup.cases);
   }
   if (session_->is_split()) {
     for (const OwnerReport& owner : session_->owners()) options.note(DescribeShare(owner));

@@ -15,6 +15,8 @@ namespace assay {
 struct SetupLists {
   std::string batches;  // With commas between them, as devices and instruction sets.
   std::vector<std::string> placements;  // Each is "auto", or owners with commas between them.
+  bool no_locate = false;
+  std::string trace;  // The file that LocateFailure() looks for.
 };
 
 struct SetupReport {
@@ -54,6 +56,7 @@ class GoldenRun {
   absl::Status RunSession(SessionOptions options, const std::vector<int>& batches);
 
   const Golden& golden_;
+  const SetupLists lists_;
   RunReport report_;
   std::unique_ptr<Session> session_;
 };

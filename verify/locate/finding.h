@@ -43,7 +43,7 @@ struct Location {
 
 struct Finding {
   std::optional<Location> location;
-  std::string note;  // Why there is no location, or why the trace was of no use.
+  std::string note;  // Why there is no location.
 };
 
 const char* NameOf(Depth depth);

@@ -69,7 +69,8 @@ class Search {
     }
 
     const double affordable = std::min<double>(budget.scalar / work, end());
-    const int scalar_from = std::min(wrong_.first, end() - static_cast<int>(affordable));
+    const int scalar_from = end() - static_cast<int>(affordable);
+    if (scalar_from > wrong_.first) return by_cpu ? Finding{by_cpu} : NoReference(scalar_from);
     ASSAY_RETURN_IF_ERROR(replay->Run(scalar_from, end()));
     if (!IsRight(replay->trace())) return by_cpu ? Finding{by_cpu} : NoReference(scalar_from);
     ASSAY_ASSIGN_OR_RETURN(std::optional<Location> location,
