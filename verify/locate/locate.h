@@ -31,7 +31,7 @@ struct Sequence {
 };
 
 // The multiplications that a replay may spend on each back end. For an 8B model these allow about
-// 7,000 positions on the CPU's, and 64 on the scalar one.
+// 6,000 positions on the CPU's, and 64 on the scalar one.
 struct Budget {
   double cpu = 0x1p46;
   double scalar = 0x1p39;

@@ -154,7 +154,7 @@ void AttendRowsWithRealWidths(Trial& trial) {
       {149, 1});
 }
 
-// More rows than a GPU's block has threads.
+// More rows than a GPU's block has threads, and then more scores than the CPU takes in one turn.
 void SelectAmongManyRows(Trial& trial) {
   for (const bool tied : {false, true}) {
     LatentShape shape = kSmallLayer;
@@ -166,6 +166,15 @@ void SelectAmongManyRows(Trial& trial) {
     if (tied) op.TieTheIndex();
     Run(trial, op, {2999, 2999, 2999, 1, 2});
   }
+  Run(trial,
+      LatentShape{.tokens = 4200,
+                  .first_query = 3100,
+                  .size = 2,
+                  .ratio = 1,
+                  .index_heads = 1,
+                  .index_size = 2,
+                  .top_k = 5},
+      {3100, 1090, 1, 2, 7});
 }
 
 }  // namespace

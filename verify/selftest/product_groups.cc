@@ -143,7 +143,8 @@ void ProjectLarge(Trial& trial, TensorType type) {
             {4, 9, 65536},
             {9, 20, 16384},
             {1, 20001, 256},
-            {5, 18001, 256}});
+            {5, 18001, 256},
+            {130, 9001, 32}});
   RunRouted(trial, type, {1, 8, 256}, 256, 8);
   RunRouted(trial, type, {17, 3, 256}, 128, 8);
   RunRouted(trial, type, {600, 2, 256}, 300, 2);
@@ -153,6 +154,9 @@ void ProjectLarge(Trial& trial, TensorType type) {
     Run(trial, by_slot);
   }
 }
+
+// A GPU uploads and repacks 32 MiB at a time.
+void ProjectPastASlab(Trial& trial) { RunPlain(trial, kF32, {{1, 8200, 1024}}); }
 
 // A launch takes up to 7 matrices.
 void ProjectSeveral(Trial& trial) {
@@ -217,6 +221,7 @@ void AddProductGroups(Groups& groups) {
   groups.push_back({"Project/bad inputs", Catching(ProjectBadInputs)});
   add("Project experts", ProductBlocks::kTypes, RouteType);
   add("Project large", kOneOfEachKernel, ProjectLarge);
+  groups.push_back({"Project large/two slabs", Catching(ProjectPastASlab)});
 }
 
 }  // namespace assay::selftest
