@@ -14,6 +14,8 @@ namespace {
 
 using Strings = std::initializer_list<absl::string_view>;
 
+constexpr char kChatMlSystem[] = R"(<|im_start|>system\n)";
+
 class Template {
  public:
   // Authors differ in their quotes, and in how they write a line break.
@@ -27,6 +29,15 @@ class Template {
   bool HasAny(Strings parts) const {
     return std::ranges::any_of(parts, [&](absl::string_view part) { return Has(part); });
   }
+
+  int Count(const std::string& part) const {
+    int count = 0;
+    for (size_t at = 0; (at = text_.find(part, at)) != std::string::npos; ++at) ++count;
+    return count;
+  }
+
+  // Whether a quoted string goes on after `start`, at any place.
+  bool HasTextAfter(const std::string& start) const { return Count(start) > Count(start + "'"); }
 
   // What stands between `before` and `after` within one quoted string.
   std::optional<std::string> Between(absl::string_view before, absl::string_view after) const {
@@ -48,12 +59,19 @@ class Template {
 
 // Each of these gives an empty name for a relative that would render differently.
 absl::string_view ChatMlName(const Template& text) {
+  const bool has_other_marks =
+      text.Count("<|") > text.Count("<|im_start|>") + text.Count("<|im_end|>");
+  const bool has_unread_system = text.HasTextAfter(kChatMlSystem) && !text.Has("# Tools") &&
+                                 !text.Between(kChatMlSystem, "<|im_end|>");
+  if (has_other_marks || has_unread_system || text.HasAny({"bos_token", R"('<think>\n')"}))
+    return "";
   if (text.HasAll({"enable_thinking is false", R"('<think>\n\n</think>\n\n')"})) return "qwen3";
   return text.Has("think") ? "" : "chatml";
 }
 
 absl::string_view MistralName(const Template& text) {
   if (text.Has("[SYSTEM_PROMPT] ")) return "mistral-v7";
+  if (text.HasTextAfter("'[SYSTEM_PROMPT]")) return "";
   if (text.Has("[SYSTEM_PROMPT]")) return "mistral-v7-tekken";
   if (text.HasAll({"' [INST] '", "loop.first and system_message"})) return "mistral-v1";
   if (text.Has("loop.last and system_message")) {
@@ -63,9 +81,12 @@ absl::string_view MistralName(const Template& text) {
 }
 
 absl::string_view NameOf(const Template& text) {
+  // A default system message that is built from variables cannot be read.
+  if (text.Has("default_system") || text.HasTextAfter("system_message = '")) return "";
   if (text.HasAll({"<|im_start|>", "<|im_end|>"})) return ChatMlName(text);
   if (text.HasAll({"<|start_header_id|>", "<|eot_id|>"})) {
-    return text.Has("26 Jul 2024") ? "llama3.1" : "llama3";
+    if (text.Has("26 Jul 2024")) return "llama3.1";
+    return text.HasAny({"tool", "function", "system"}) ? "" : "llama3";
   }
   if (text.Has("<<SYS>>"))
     return text.Has("bos_token + '[INST] ' + content.strip()") ? "llama2" : "";
@@ -79,7 +100,7 @@ absl::StatusOr<ChatLayout> FromTemplate(const Template& text) {
   const absl::string_view name = NameOf(text);
   if (name.empty()) return InvalidInput("the model's chat template is not one that Assay knows");
   ASSAY_ASSIGN_OR_RETURN(ChatLayout layout, NamedChatLayout(name));
-  if (name == "chatml") layout.default_system = text.Between("<|im_start|>system\\n", "<|im_end|>");
+  if (name == "chatml") layout.default_system = text.Between(kChatMlSystem, "<|im_end|>");
   if (name == "gemma4") {
     if (!text.Has(R"(<|think|>\n)")) layout.thinking->system_mark = "<|think|>";
     if (!text.Has(R"(<|channel>thought\n<channel|>)")) layout.thinking->cue_off.clear();

@@ -18,6 +18,11 @@ def pytest_addoption(parser):
         type=Path,
         help="a recent checkout of llama.cpp, with llama-results in its build/bin",
     )
+    parser.addoption(
+        "--chat-templates",
+        type=Path,
+        help="a folder of further chat templates, each named OWNER-MODEL.jinja",
+    )
 
 
 @pytest.fixture(scope="session")
