@@ -219,6 +219,12 @@ absl::StatusOr<Outcome> RunAudit(Engine& engine, const ModelSource& model, const
         met_unknown_prompt ? BlamePrompt(*problem, "the engine reads some prompts otherwise")
                            : *problem);
   }
+  if (outcome.passed() && plan.limits == kDefaultLimits &&
+      (outcome.tally.worst_margin > kStrictLimits.margin ||
+       JudgeTally(outcome.tally, kStrictLimits))) {
+    outcome.overall.notes.emplace_back(
+        "--strict would fail this; suspect other weights, unless the cache has fewer than 8 bits");
+  }
   return outcome;
 }
 

@@ -1,10 +1,9 @@
 #include "verify/audit/command.h"
 
-#include <cmath>
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
-#include "absl/strings/numbers.h"
 #include "base/output_file.h"
 #include "verify/audit/audit.h"
 #include "verify/audit/reference.h"
@@ -14,6 +13,8 @@ namespace assay::audit {
 namespace {
 
 constexpr const char* kKeyVariable = "ASSAY_API_KEY";
+constexpr int kMaxRepeats = 1000;
+constexpr int kUnset = -1;
 
 struct Options {
   EngineOptions engine;
@@ -28,41 +29,30 @@ struct Options {
 
   bool no_reference = false;
   bool strict = false;
-  std::string margin;
-  std::string mean_margin;
-  std::string mean_drift;
+  Limits limits = {kUnset, kUnset, kUnset};
 
-  std::optional<std::string> warm_ups;
+  int64_t warm_ups = kUnset;
   int repeats = 0;
   std::string record;
   std::string compare;
 
   bool json = false;
+  std::string junit;
   bool force = false;
 };
 
-absl::Status ReadLimit(const char* option, const std::string& text, double& limit) {
-  if (text.empty() || (absl::SimpleAtod(text, &limit) && std::isfinite(limit) && limit >= 0)) {
-    return absl::OkStatus();
-  }
-  return InvalidInput("%s: \"%s\" is not a number of 0 or more", option, text);
-}
-
-absl::StatusOr<AuditPlan> PlanFor(const Options& options) {
+AuditPlan PlanFor(const Options& options) {
   AuditPlan plan = {.logprobs = !options.no_logprobs,
                     .limits = options.strict ? kStrictLimits : kDefaultLimits};
   if (options.api != "auto") plan.api = options.api == "chat" ? Api::kChat : Api::kCompletions;
-  ASSAY_RETURN_IF_ERROR(ReadLimit("--max-margin", options.margin, plan.limits.margin));
-  ASSAY_RETURN_IF_ERROR(
-      ReadLimit("--max-mean-margin", options.mean_margin, plan.limits.mean_margin));
-  ASSAY_RETURN_IF_ERROR(ReadLimit("--max-drift", options.mean_drift, plan.limits.mean_drift));
+  for (double Limits::*limit : {&Limits::margin, &Limits::mean_margin, &Limits::mean_drift}) {
+    if (options.limits.*limit != kUnset) plan.limits.*limit = options.limits.*limit;
+  }
   const bool keeps_hashes = !options.record.empty() || !options.compare.empty();
   plan.repeats = options.repeats > 0 ? options.repeats : keeps_hashes ? 2 : 1;
   plan.warm_ups = keeps_hashes || plan.repeats > 1 ? 1 : 0;
-  if (options.warm_ups &&
-      (!absl::SimpleAtoi(*options.warm_ups, &plan.warm_ups) || plan.warm_ups < 0)) {
-    return InvalidInput("--warm-up: \"%s\" is not a whole number", *options.warm_ups);
-  }
+  if (options.warm_ups != kUnset)
+    plan.warm_ups = static_cast<int>(std::min<int64_t>(options.warm_ups, kMaxRepeats));
   return plan;
 }
 
@@ -125,13 +115,15 @@ absl::Status Publish(std::optional<OutputFile>& file, const std::string& text) {
 }
 
 absl::Status Run(const Options& options, SessionOptions session_options) {
-  ASSAY_ASSIGN_OR_RETURN(AuditPlan plan, PlanFor(options));
+  AuditPlan plan = PlanFor(options);
   ASSAY_ASSIGN_OR_RETURN(Engine engine, EngineFor(options));
   session_options.note = PrintNote;
   if (options.no_reference) session_options.device = "cpu";
   ASSAY_ASSIGN_OR_RETURN(const auto session, Session::Open(session_options));
   ASSAY_ASSIGN_OR_RETURN(auto record,
                          CreateIfNamed(options.record, options.force, options, *session));
+  ASSAY_ASSIGN_OR_RETURN(auto junit,
+                         CreateIfNamed(options.junit, options.force, options, *session));
 
   const Metadata& metadata = session->file().metadata();
   ASSAY_ASSIGN_OR_RETURN(const Spelling spelling, Spelling::Load(metadata));
@@ -156,6 +148,7 @@ absl::Status Run(const Options& options, SessionOptions session_options) {
                          RunAudit(engine, session->file(), spelling, cases, plan));
 
   PrintResult(options.json ? OutcomeJson(outcome) : OutcomeText(outcome));
+  ASSAY_RETURN_IF_ERROR(Publish(junit, OutcomeJunit(outcome)));
   if (outcome.passed()) return Publish(record, Recording::Format(outcome));
   if (record) PrintNote("a failed audit is not recorded");
   const std::string verdict = "FAIL: " + outcome.Verdict();
@@ -183,7 +176,7 @@ void AddEngineOptions(Command command, Options& options) {
 }
 
 void AddCheckOptions(Command command, Options& options) {
-  constexpr int kMaxRepeats = 1000;
+  constexpr double kMaxMargin = 100;
   constexpr int kMaxPrompt = 1 << 22;
   const Option suite =
       command.Add("--suite", &options.suite, "TOML cases (default: a built-in suite)")
@@ -195,19 +188,19 @@ void AddCheckOptions(Command command, Options& options) {
   command.Add("--chat-format", &options.chat_format, "The engine's (default: the model's)")
       .ValueName("NAME");
   command.AddFlag("--strict", &options.strict, "Tighter limits, for caches of 8 bits or more");
-  command.Add("--max-margin", &options.margin, "How far a token may trail our best, in nats")
-      .ValueName("X");
-  command.Add("--max-mean-margin", &options.mean_margin, "The same on average").ValueName("X");
-  command.Add("--max-drift", &options.mean_drift, "The probability that may differ on average")
-      .ValueName("X");
+  Limits& limits = options.limits;
+  command.Add("--max-margin", &limits.margin, "How far a token may trail our best, in nats", 0,
+              kMaxMargin);
+  command.Add("--max-mean-margin", &limits.mean_margin, "The same on average", 0, kMaxMargin);
+  command.Add("--max-drift", &limits.mean_drift, "The probability that may differ on average", 0,
+              1);
   command.AddFlag("--no-reference", &options.no_reference, "Only hash and time the replies");
   command.Add("--record", &options.record, "Keep the replies and their hashes").ValueName("X.json");
   command.Add("--compare", &options.compare, "Require the recorded replies").ValueName("X.json");
   command.Add("--repeat", &options.repeats,
               "Runs that must give the same replies (default: 2 with a recording, else 1)", 1,
               kMaxRepeats);
-  command.Add("--warm-up", &options.warm_ups, "Runs before those (default: 1 if any are compared)")
-      .ValueName("N");
+  command.Add("--warm-up", &options.warm_ups, "Runs before those (default: 1 if any are compared)");
 }
 
 }  // namespace
@@ -217,6 +210,7 @@ void SetUpCommand(Command command, const SessionOptions* session) {
   AddEngineOptions(command, *options);
   AddCheckOptions(command, *options);
   command.AddJson(&options->json);
+  command.Add("--junit", &options->junit, "Write a JUnit XML report too").ValueName("X.xml");
   command.AddForce(&options->force);
   command.SetFooter(
       "Example:\n"

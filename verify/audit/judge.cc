@@ -20,6 +20,25 @@ std::string Quoted(const Tokenizer& tokenizer, int32_t token) {
   return absl::StrFormat("\"%s\" (%d)", tokenizer.Piece(token), token);
 }
 
+// NaNs give one token over and over. The reference goes along with that once it has begun, so only
+// the first steps can show it. This finds where a reply falls to repeating a token or a character.
+size_t StartOfRut(const Score& score, const Tokenizer& tokenizer) {
+  constexpr size_t kShortest = 12;  // Bytes.
+  const auto piece_at = [&](size_t index) { return tokenizer.Piece(score.tokens[index].token); };
+  size_t start = score.tokens.size();
+  while (start > 0 && score.tokens[start - 1].is_after_text) --start;
+  if (start < 2) return score.tokens.size();
+  const absl::string_view last = piece_at(start - 1);
+  const size_t end = start;
+  size_t bytes = 0;
+  for (; start > 0; --start) {
+    const absl::string_view piece = piece_at(start - 1);
+    if (piece != last && piece.find_first_not_of(last.substr(0, 1)) != std::string::npos) break;
+    bytes += piece.size();
+  }
+  return bytes >= kShortest && start + 1 < end ? start : score.tokens.size();
+}
+
 Problem AtToken(Problem::Kind kind, absl::string_view what, const Score& score, size_t index,
                 int prompt_length, const Tokenizer& tokenizer) {
   const ScoredToken& scored = score.tokens[index];
@@ -58,8 +77,10 @@ std::optional<Problem> JudgeReply(const Score& score, const EngineReply& reply, 
   };
   const bool is_empty = reply.text.empty() && reply.reasoning.empty();
   const double limit = is_empty ? std::min(limits.margin, kEmptyMargin) : limits.margin;
-  const auto wrong = std::ranges::find_if(
-      score.tokens, [&](const ScoredToken& scored) { return scored.margin > limit; });
+  const ScoredToken* rut = score.tokens.data() + StartOfRut(score, tokenizer);
+  const auto wrong = std::ranges::find_if(score.tokens, [&](const ScoredToken& scored) {
+    return scored.margin > (&scored < rut ? limit : std::min(limit, kStrictLimits.margin));
+  });
   if (wrong != score.tokens.end()) {
     if (is_empty) return at(kEmpty, "the reply is empty", wrong);
     if (wrong->is_after_text) {

@@ -13,10 +13,13 @@ struct Limits {
   double margin = 0;       // Of any one token, in nats.
   double mean_margin = 0;  // Over many tokens.
   double mean_drift = 0;
+
+  bool operator==(const Limits& other) const = default;
 };
 
-inline constexpr Limits kDefaultLimits = {.margin = 3, .mean_margin = 0.05, .mean_drift = 0.1};
-inline constexpr Limits kStrictLimits = {.margin = 1, .mean_margin = 0.005, .mean_drift = 0.03};
+// These allow for a cache of 4 bits, which errs as much as another quantization does.
+inline constexpr Limits kDefaultLimits = {.margin = 8, .mean_margin = 0.1, .mean_drift = 0.08};
+inline constexpr Limits kStrictLimits = {.margin = 2, .mean_margin = 0.02, .mean_drift = 0.04};
 
 // Sums over scored tokens.
 struct Tally {

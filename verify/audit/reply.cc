@@ -155,8 +155,9 @@ absl::StatusOr<EngineReply> ReplyReader::Finish(double seconds) {
   if (*is_stream_) {
     // The last event may lack its empty line. If it does not parse, the stream was cut there.
     absl::Status last = AddLine(unread_);
-    if (last.ok()) last = EndEvent();
-    if (absl::IsAborted(last) || (!last.ok() && !has_choice_)) return last;
+    if (!last.ok() && !has_choice_) return last;
+    last.Update(EndEvent());
+    if (absl::IsAborted(last)) return last;
     if (!done_ && reply_.finish_reason.empty()) {
       return absl::DataLossError("the stream ended without a finish_reason or [DONE]");
     }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "verify/xml.h"
 
 namespace assay::audit {
 namespace {
@@ -89,6 +90,18 @@ void AddFigures(Json& json, const Tally& tally, const Speed& speed) {
   json["tokens_per_second"] = OrNull(speed.tokens_per_second());
 }
 
+JunitCase AsJunit(const CheckOutcome& check, bool ran = true) {
+  using enum JunitCase::Outcome;
+  if (!ran) return {check.name, kError, {"not run, because the engine had stopped answering"}};
+  JunitCase entry = {.name = check.name, .seconds = check.seconds};
+  for (const Problem& problem : check.problems) {
+    if (entry.outcome != kFailed) entry.outcome = problem.is_fault_of_server() ? kError : kFailed;
+    entry.lines.push_back(absl::StrCat(problem.name(), ": ", problem.message));
+  }
+  entry.lines.insert(entry.lines.end(), check.notes.begin(), check.notes.end());
+  return entry;
+}
+
 }  // namespace
 
 std::string OutcomeText(const Outcome& outcome) {
@@ -135,6 +148,15 @@ std::string OutcomeJson(const Outcome& outcome) {
                      {"engine", CheckJson(outcome.engine)},
                      {"cases", std::move(cases)},
                      {"overall", std::move(overall)}});
+}
+
+std::string OutcomeJunit(const Outcome& outcome) {
+  JunitSuite suite = {"audit of " + outcome.served_model, {AsJunit(outcome.engine)}};
+  for (const CaseOutcome& one : outcome.cases) {
+    suite.cases.push_back(AsJunit(one, !one.requests.empty()));
+  }
+  if (outcome.tally.tokens > 0) suite.cases.push_back(AsJunit(outcome.overall));
+  return FormatJunit({&suite, 1});
 }
 
 }  // namespace assay::audit

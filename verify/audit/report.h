@@ -9,5 +9,6 @@ namespace assay::audit {
 
 std::string OutcomeText(const Outcome& outcome);
 std::string OutcomeJson(const Outcome& outcome);
+std::string OutcomeJunit(const Outcome& outcome);
 
 }  // namespace assay::audit

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <map>
+#include <utility>
 
 #include "base/status.h"
 #include "kernels/math/narrow.h"
@@ -10,8 +13,8 @@ namespace assay::audit {
 namespace {
 
 constexpr size_t kLookahead = 32;  // Guessed tokens in one pass.
-constexpr int kMaxVainRetries = 8;
-constexpr size_t kMaxForks = 4;  // At one step.
+constexpr int64_t kDetourPasses = 24;
+constexpr size_t kMaxChildren = 5;
 
 using Cursor = Transcript::Cursor;
 
@@ -40,32 +43,20 @@ std::optional<double> Drift(std::span<const float> logits, float peak, const Spe
   return std::min((apart + std::abs(rest)) / 2, 1.0);
 }
 
-struct Move {
-  ScoredToken scored;
-  Cursor after;
-};
-
-struct Step {
-  Move move;
-  std::vector<Move> forks;  // Others that fit here and are yet to be tried.
-};
-
-struct Path {
-  std::vector<Step> steps;
+// A sequence of tokens that spells the start of the text.
+struct Node {
+  const Node* parent = nullptr;
+  ScoredToken last;
+  Cursor cursor;
+  size_t length = 0;
+  double cost = 0;  // The sum of margins and drifts.
   bool is_stuck = false;
 
-  Cursor end() const { return steps.empty() ? Cursor() : steps.back().move.after; }
-
-  double Cost() const {
-    constexpr double kStuck = 1e9;
-    double cost = is_stuck ? kStuck : 0;
-    for (const Step& step : steps) {
-      cost += step.move.scored.margin + step.move.scored.drift.value_or(0);
-    }
-    return cost;
-  }
+  // As in Fano's sequential decoding, progress makes up for the small costs of a sound engine.
+  double rank() const { return cost - 0.02 * static_cast<double>(cursor.byte); }
 };
 
+// A best-first search. A wrong turn soon meets unlikely tokens, and the search then goes back.
 class Search {
  public:
   Search(Reference& reference, const Spelling& spelling, std::span<const int32_t> prompt,
@@ -76,7 +67,8 @@ class Search {
         transcript_(spelling, reply),
         max_margin_(max_margin),
         room_(std::max<int64_t>(reference.context_length() - std::ssize(prompt) + 1, 0)),
-        asked_(std::min<size_t>(asked_tokens, room_)) {
+        asked_(std::min<size_t>(asked_tokens, room_)),
+        spare_passes_(4 * kDetourPasses + static_cast<int64_t>(asked_)) {
     // Garbage may take more of our tokens than it took of the engine's.
     room_ = std::min(room_, 2 * asked_ + 8);
     // One of our tokens may spell the same as two of the engine's.
@@ -85,123 +77,109 @@ class Search {
     enough_ = asked_ - (is_full && asked_ > 4 ? 1 + asked_ / 16 : 0);
   }
 
-  // Takes the likeliest token that fits at each step, and then goes back to forks.
   absl::StatusOr<Score> Run() {
-    Path best;
-    ASSAY_RETURN_IF_ERROR(Complete(best));
-    for (int vain = 0; vain < kMaxVainRetries;) {
-      std::optional<Path> other = TakeFork(best);
-      if (!other) break;
-      ASSAY_RETURN_IF_ERROR(Complete(*other));
-      if (other->Cost() < best.Cost()) {
-        best = *std::move(other);
-      } else {
-        ++vain;
-      }
+    const Node* node = &nodes_.emplace_back(Node{.is_stuck = room_ == 0});
+    while (!IsComplete(*node)) {
+      if (waiting_ != nullptr) ++detour_passes_;
+      ASSAY_ASSIGN_OR_RETURN(node, RunPass(node));
     }
-    Score score = {.covers_text = !best.is_stuck};
-    for (const Step& step : best.steps) score.tokens.push_back(step.move.scored);
-    return score;
+    return ScoreOf(*node);
   }
 
  private:
-  // The start of a path through the fork that could save the most. A wrong turn shows soon, or
-  // else as a wrong count of tokens at the end.
-  static std::optional<Path> TakeFork(Path& path) {
-    constexpr size_t kReach = 8;
-    std::optional<size_t> chosen;
-    double most = 0;
-    for (size_t i = 0; i < path.steps.size(); ++i) {
-      if (path.steps[i].forks.empty()) continue;
-      const ScoredToken& last = path.steps.back().move.scored;
-      double worst = last.is_after_text ? last.margin : 0;
-      for (size_t j = i; j < std::min(i + kReach, path.steps.size()); ++j) {
-        worst = std::max(worst, path.steps[j].move.scored.margin);
-      }
-      const double saving = worst - path.steps[i].forks.front().scored.margin;
-      if (saving <= most) continue;
-      most = saving;
-      chosen = i;
+  static Score ScoreOf(const Node& end) {
+    Score score = {std::vector<ScoredToken>(end.length), !end.is_stuck};
+    for (const Node* node = &end; node->length > 0; node = node->parent) {
+      score.tokens[node->length - 1] = node->last;
     }
-    if (!chosen) return std::nullopt;
-    std::vector<Move>& forks = path.steps[*chosen].forks;
-    const Move move = forks.front();
-    forks.erase(forks.begin());
-    Path other = {{path.steps.begin(), path.steps.begin() + *chosen + 1}};
-    other.steps.back().move = move;
-    return other;
+    return score;
   }
 
-  bool IsComplete(const Path& path) const {
-    if (path.is_stuck) return true;
-    if (path.steps.empty() || !transcript_.IsAtEnd(path.end())) return false;
-    const ScoredToken& last = path.steps.back().move.scored;
-    return path.steps.size() >= enough_ || spelling_.tokenizer().EndsGeneration(last.token) ||
-           (last.is_after_text && last.margin > max_margin_);
+  bool IsComplete(const Node& node) const {
+    if (node.is_stuck) return true;
+    if (node.length == 0 || !transcript_.IsAtEnd(node.cursor)) return false;
+    return node.length >= enough_ || spelling_.tokenizer().EndsGeneration(node.last.token) ||
+           (node.last.is_after_text && node.last.margin > max_margin_);
   }
 
-  // Runs guessed tokens in batches, and keeps each batch as far as its guesses hold.
-  absl::Status Complete(Path& path) {
-    while (!IsComplete(path)) {
-      path.is_stuck = path.steps.size() >= room_;
-      if (path.is_stuck) break;
-      Tokens sequence(prompt_.begin(), prompt_.end());
-      for (const Step& step : path.steps) sequence.push_back(step.move.scored.token);
-      size_t next = sequence.size();
-      const Tokens guess =
-          transcript_.Guess(path.end(), std::min(kLookahead, room_ - path.steps.size() - 1));
-      sequence.insert(sequence.end(), guess.begin(), guess.end());
-      bool holds = true;
-      ASSAY_RETURN_IF_ERROR(
-          reference_.Evaluate(sequence, next - 1, [&](std::span<const float> logits) {
-            if (!holds) return;
-            Extend(path, logits);
-            holds = !IsComplete(path) && next < sequence.size() &&
-                    sequence[next++] == path.steps.back().move.scored.token;
-          }));
+  // Runs guessed tokens as one batch, and uses their logits for as long as the search follows them.
+  absl::StatusOr<const Node*> RunPass(const Node* node) {
+    Tokens sequence(prompt_.begin(), prompt_.end());
+    for (const ScoredToken& scored : ScoreOf(*node).tokens) sequence.push_back(scored.token);
+    size_t next = sequence.size();
+    const size_t ahead = waiting_ != nullptr ? kLookahead / 4 : kLookahead;
+    const Tokens guess = transcript_.Guess(node->cursor, std::min(ahead, room_ - node->length - 1));
+    sequence.insert(sequence.end(), guess.begin(), guess.end());
+    bool holds = true;
+    ASSAY_RETURN_IF_ERROR(
+        reference_.Evaluate(sequence, next - 1, [&](std::span<const float> logits) {
+          if (!holds) return;
+          const Node* parent = node;
+          node = Next(Expand(*parent, logits));
+          holds = node->parent == parent && !IsComplete(*node) && next < sequence.size() &&
+                  sequence[next++] == node->last.token;
+        }));
+    return node;
+  }
+
+  // Takes the best open node. A detour that takes too long is given up for the node that waits.
+  const Node* Next(const Node* child) {
+    if (waiting_ == nullptr ||
+        (child->cursor.byte >= waiting_->cursor.byte && child->rank() < waiting_->rank())) {
+      waiting_ = child;
     }
-    return absl::OkStatus();
+    const Node* next = open_.begin()->second;
+    open_.erase(open_.begin());
+    if (detour_passes_ >= std::min(kDetourPasses, spare_passes_)) {
+      next = waiting_;
+      open_.clear();
+      if (next->last.margin > max_margin_) spare_passes_ = 0;
+    }
+    if (next == waiting_) {
+      waiting_ = nullptr;
+      spare_passes_ -= std::exchange(detour_passes_, 0);
+    }
+    return next;
   }
 
-  void Extend(Path& path, std::span<const float> logits) const {
-    const Cursor at = path.end();
+  // Opens the tokens that can follow `parent`, and returns the best.
+  const Node* Expand(const Node& parent, std::span<const float> logits) {
     const auto best = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
-    std::vector<Move> moves;
+    std::vector<Node> children;
     const auto consider = [&](int32_t token, bool may_be_unseen) {
-      const std::optional<Cursor> after = transcript_.After(at, token);
-      if (!after || (*after == at && !may_be_unseen)) return;
-      const ScoredToken scored = {.token = token,
-                                  .best = best,
-                                  .margin = double{logits[best]} - logits[token],
-                                  .is_after_text = transcript_.IsAtEnd(at)};
-      moves.push_back({scored, *after});
+      const std::optional<Cursor> after = transcript_.After(parent.cursor, token);
+      if (!after || (*after == parent.cursor && !may_be_unseen)) return;
+      ScoredToken scored = {.token = token,
+                            .best = best,
+                            .margin = double{logits[best]} - logits[token],
+                            .is_after_text = transcript_.IsAtEnd(parent.cursor)};
+      if (const auto* likeliest = transcript_.LikeliestBetween(parent.cursor, *after)) {
+        scored.drift = Drift(logits, logits[best], spelling_, *likeliest);
+      }
+      children.push_back({&parent, scored, *after, parent.length + 1,
+                          parent.cost + scored.margin + scored.drift.value_or(0)});
     };
-    const std::optional<int32_t> named = transcript_.NamedAt(at);
+    const std::optional<int32_t> named = transcript_.NamedAt(parent.cursor);
     const auto size = static_cast<int32_t>(logits.size());
     for (int32_t token = 0; token < size; ++token) {
       if (logits[token] >= logits[best] - max_margin_ || named == token) {
-        consider(token, path.steps.size() < asked_);
+        consider(token, parent.length < asked_);
       }
     }
-    // Nothing likely fits, so the reply is wrong here. Find out by how much.
-    const bool is_wrong = moves.empty();
+    // Nothing likely fits, so this way is wrong. Find out by how much.
+    const bool is_wrong = children.empty();
     for (int32_t token = 0; is_wrong && token < size; ++token) {
       consider(token, spelling_.tokenizer().EndsGeneration(token));
     }
-    if (moves.empty()) {
-      path.is_stuck = true;
-      return;
+    std::ranges::stable_sort(children, {}, &Node::cost);
+    children.resize(std::min(children.size(), is_wrong ? 1 : kMaxChildren));
+    if (children.empty()) children.emplace_back(parent).is_stuck = true;
+    for (Node& child : children) {
+      child.is_stuck |= child.length >= room_ && !IsComplete(child);
+      if (child.is_stuck) child.cost += max_margin_;
+      open_.emplace(child.rank(), &nodes_.emplace_back(child));
     }
-    std::ranges::stable_sort(moves, {}, [&](const Move& move) {
-      return named == move.scored.token ? -1 : move.scored.margin;
-    });
-    moves.resize(std::min(moves.size(), is_wrong ? 1 : 1 + kMaxForks));
-    for (Move& move : moves) {
-      if (const auto* likeliest = transcript_.LikeliestBetween(at, move.after)) {
-        move.scored.drift = Drift(logits, logits[best], spelling_, *likeliest);
-      }
-    }
-    path.steps.push_back({moves.front(), {moves.begin() + 1, moves.end()}});
+    return &nodes_[nodes_.size() - children.size()];
   }
 
   Reference& reference_;
@@ -209,9 +187,15 @@ class Search {
   const std::span<const int32_t> prompt_;
   const Transcript transcript_;
   const double max_margin_;
-  size_t room_;  // The most tokens of a path.
+  size_t room_;  // The most tokens of a reply.
   const size_t asked_;
-  size_t enough_;  // A shorter path must end the text.
+  size_t enough_;  // Fewer tokens must end the text.
+
+  std::deque<Node> nodes_;
+  std::multimap<double, const Node*> open_;
+  const Node* waiting_ = nullptr;  // The farthest node, while the search is on a detour.
+  int64_t detour_passes_ = 0;
+  int64_t spare_passes_;
 };
 
 }  // namespace
