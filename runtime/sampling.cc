@@ -16,6 +16,7 @@ namespace {
 
 constexpr float kTopWeight = 0x1p30F;
 constexpr float kLowestExponent = -32;  // Its weight is zero.
+constexpr size_t kBlock = 128;
 constexpr int kBandsPerOctave = 32;
 constexpr int kBands = 32 * kBandsPerOctave + 1;
 
@@ -38,6 +39,25 @@ float Largest(std::span<const float> values) {
   }
   for (; i < values.size(); ++i) lanes[0] = Larger(values[i], lanes[0]);
   return *std::ranges::max_element(lanes);
+}
+
+// In rising order, some tokens among which are the `count` likeliest. That many blocks have a value
+// at or above the cut, so no token below it can be one of them.
+std::vector<int32_t> Shortlist(std::span<const float> logits, size_t count) {
+  std::vector<float> peaks(logits.size() / kBlock);
+  for (size_t i = 0; i < peaks.size(); ++i) peaks[i] = Largest(logits.subspan(i * kBlock, kBlock));
+  std::vector<float> ranked = peaks;
+  std::ranges::nth_element(ranked, ranked.begin() + static_cast<int64_t>(count) - 1,
+                           std::greater());
+  const float cut = ranked[count - 1];
+  std::vector<int32_t> tokens;
+  for (size_t block = 0; block <= peaks.size(); ++block) {
+    if (block < peaks.size() && peaks[block] < cut) continue;
+    for (size_t i = block * kBlock; i < std::min((block + 1) * kBlock, logits.size()); ++i) {
+      if (logits[i] >= cut) tokens.push_back(static_cast<int32_t>(i));
+    }
+  }
+  return tokens;
 }
 
 }  // namespace
@@ -111,28 +131,39 @@ uint64_t Sampler::LastKeptRank(std::span<const float> logits) const {
 
 // A race of exponential times, one for each token. Unlike one draw along the summed weights, it
 // mostly has the same winner for similar logits, so a draft model can foresee it.
-int32_t Sampler::Choose(std::span<const float> logits, size_t position) {
-  const ScopedDefaultFloatMode float_mode;
+template <typename TokenAt>
+int32_t Sampler::Race(std::span<const float> logits, TokenAt token_at, size_t position) {
   Weigh(logits);
   const uint64_t last_rank = LastKeptRank(logits);
   const float last_logit = last_rank == 0 ? -kInfinity : logits[IndexOfRank(last_rank)];
-  const int32_t least = std::max(1, static_cast<int32_t>(std::ceil(settings_.min_p * kTopWeight)));
+  const auto least = static_cast<int32_t>(std::ceil(settings_.min_p * kTopWeight));
   const uint64_t stream = SplitMix::At(settings_.seed, position);
   int32_t winner = 0;
-  double best = INFINITY;
-  for (int32_t token = 0; token < std::ssize(logits); ++token) {
-    if (logits[token] < last_logit || weights_[token] < least) continue;
-    const auto odd = static_cast<int64_t>(SplitMix::At(stream, token) >> 11 | 1);
+  double best = 100;  // Above any time.
+  for (int i = 0; i < std::ssize(logits); ++i) {
+    if (logits[i] < last_logit || weights_[i] < least) continue;
+    const auto odd = static_cast<int64_t>(SplitMix::At(stream, token_at(i)) >> 11 | 1);
     const double uniform = static_cast<double>(odd) * 0x1p-53;
-    // -log(u) is at least 1 - u, so nearly all tokens lose without a logarithm.
-    if (1 - uniform > 2 * best * weights_[token] || Rank(logits[token], token) < last_rank)
-      continue;
-    if (const double time = -wide::Log(uniform) / weights_[token]; time < best) {
+    // -log(u) is at least 1 - u, so nearly all lose without a logarithm, and all of weight zero.
+    if (1 - uniform > 2 * best * weights_[i] || Rank(logits[i], i) < last_rank) continue;
+    if (const double time = -wide::Log(uniform) / weights_[i]; time < best) {
       best = time;
-      winner = token;
+      winner = token_at(i);
     }
   }
   return winner;
+}
+
+int32_t Sampler::Choose(std::span<const float> logits, size_t position) {
+  const ScopedDefaultFloatMode float_mode;
+  if (settings_.top_k == 0 || logits.size() / kBlock < static_cast<size_t>(settings_.top_k)) {
+    return Race(logits, std::identity(), position);
+  }
+  const std::vector<int32_t> tokens = Shortlist(logits, settings_.top_k);
+  std::vector<float> listed(tokens.size());
+  std::ranges::transform(tokens, listed.begin(), [&](int32_t token) { return logits[token]; });
+  return Race(
+      listed, [&](int i) { return tokens[i]; }, position);
 }
 
 }  // namespace assay

@@ -40,6 +40,8 @@ class Sampler {
     uint64_t weight = 0;
   };
 
+  template <typename TokenAt>
+  int32_t Race(std::span<const float> logits, TokenAt token_at, size_t position);
   void Weigh(std::span<const float> logits);
   uint64_t LastKeptRank(std::span<const float> logits) const;
 

@@ -30,14 +30,15 @@ std::u32string LowerCase(absl::string_view text) {
   std::u32string codes = U" ";
   for (absl::string_view rest = composed; !rest.empty();) {
     const Character character = FirstCharacter(rest);
-    codes += character.code == Character::kInvalid ? ' ' : utf8proc_tolower(character.code);
+    const int32_t code = character.code == U'\u2212' ? '-' : character.code;
+    codes += code == Character::kInvalid ? ' ' : utf8proc_tolower(code);
     rest.remove_prefix(character.bytes);
   }
   codes += ' ';
   return codes;
 }
 
-// The words of a text, with one space before and after each. A number keeps its sign and its inner
+// The words of a text, with one space before and after each. A number keeps its leading and inner
 // marks, so that "5" is not found in "-5" or "2.5". A wide character is a word, as Chinese and
 // Japanese have no spaces.
 std::u32string Words(absl::string_view text) {
@@ -46,7 +47,8 @@ std::u32string Words(absl::string_view text) {
   for (size_t i = 1; i < codes.size(); ++i) {
     const char32_t code = codes[i];
     const bool inner_mark = (code == '.' || code == ',') && IsDigit(codes[i - 1]);
-    const bool sign = code == '-' && !IsInWord(codes[i - 1]);
+    const bool sign =
+        (code == '-' || code == '.') && codes[i - 1] != '.' && !IsInWord(codes[i - 1]);
     const bool kept = IsInWord(code) || ((inner_mark || sign) && IsDigit(codes[i + 1]));
     const bool alone = utf8proc_charwidth(static_cast<int32_t>(code)) == 2;
     if ((!kept || alone) && words.back() != ' ') words += ' ';

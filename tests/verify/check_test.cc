@@ -1,6 +1,7 @@
 #include "verify/check.h"
 
 #include "base/random.h"
+#include "runtime/random_model.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 #include "tests/verify/tiny_model.h"
@@ -98,12 +99,68 @@ TEST_F(Check, EveryTokenCounts) {
   EXPECT_THAT(Problems(golden), HasSubstr("ids: token 260"));
 }
 
-TEST_F(Check, OnlyMetadataThatAffectsResultsCounts) {
-  EXPECT_EQ(ProblemsAfterSetting("general.name", "renamed"), "");
-  EXPECT_EQ(ProblemsAfterSetting("general.alignment", uint32_t{4096}), "");
-  EXPECT_EQ(ProblemsAfterSetting("llama.block_count", uint64_t{1}), "");
-  EXPECT_EQ(ProblemsAfterSetting("llama.rope.freq_base", 500.0F),
-            "model: key llama.rope.freq_base is not in the golden\n");
+TEST_F(Check, TheFirstDifferingTokenIsNamed) {
+  for (const int position : {0, 17, 31, 32, 39}) {
+    Golden golden = golden_;
+    golden.cases[1].prompt[position] = 3 + 'x';
+    EXPECT_THAT(Problems(golden), HasSubstr(absl::StrCat("first at position ", position,
+                                                         " (token 123 \"x\" of the prompt)")));
+  }
+}
+
+TEST_F(Check, MetadataThatCannotAffectResultsDoesNotCount) {
+  const std::pair<const char*, Value> edits[] = {{"general.name", "renamed"},
+                                                 {"general.alignment", uint32_t{4096}},
+                                                 {"llama.block_count", uint64_t{1}},
+                                                 {"llama.attention.layer_norm_rms_epsilon", 1e-5},
+                                                 {"llama.rope.freq_base", uint32_t{10000}},
+                                                 {"llama.rope.scaling.finetuned", true},
+                                                 {"llama.vocab_size", uint32_t{260}},
+                                                 {"llama.context_length", uint32_t{4096}},
+                                                 {"tokenizer.chat_template", "any"},
+                                                 {"tokenizer.ggml.pre", "default"},
+                                                 {"tokenizer.ggml.add_bos_token", true},
+                                                 {"tokenizer.ggml.padding_token_id", uint32_t{0}}};
+  for (const auto& [key, value] : edits) EXPECT_EQ(ProblemsAfterSetting(key, value), "") << key;
+}
+
+TEST_F(Check, MetadataThatCanCountsEvenIfNoCaseShowsIt) {
+  const Metadata clean = model_.metadata();
+  const std::tuple<const char*, Value, const char*> edits[] = {
+      {"llama.rope.freq_base", 500.0F, "model: key llama.rope.freq_base is not in the golden"},
+      {"llama.attention.sliding_window", uint32_t{60}, "model: key llama.attention.sliding_window"},
+      {"llama.context_length", uint32_t{20}, "model: key llama.context_length differs"},
+      {"tokenizer.ggml.eot_token_id", uint32_t{0}, "tokenizer: the setting end tokens differs"},
+      {"tokenizer.ggml.scores", Array{std::vector<float>(kTinyVocabulary, -1)},
+       "tokenizer: the setting tokenizer.ggml.scores"}};
+  for (const auto& [key, value, problem] : edits) {
+    model_.mutable_metadata() = clean;
+    EXPECT_THAT(ProblemsAfterSetting(key, value), testing::StartsWith(problem));
+  }
+}
+
+TEST_F(Check, NoEditOfAnyArchitecturesKeysIsBlamedOnTheBuild) {
+  for (const char* kind : {"gpt2", "qwen3moe", "gemma4", "deepseek4"}) {
+    const RandomModel clean(
+        kind,
+        {.width = 64, .hidden = 32, .type = TensorType::kQ8_0, .routed_type = TensorType::kQ8_0},
+        1);
+    ASSERT_OK(clean.Save(path_));
+    const Suite suite = {{{.name = "ids", .prompt = SeededTokens(40, 300, 1), .reply_length = 1}}};
+    const Golden golden = RecordGolden(*Session::Open({path_, "cpu", 1}).value(), suite).value();
+    for (const auto& [key, value] : clean.metadata.entries()) {
+      RandomModel edited = clean;
+      edited.metadata.Remove(key);
+      ASSERT_OK(edited.Save(path_));
+      if (!GgufReader::Open(path_).ok()) continue;
+      EXPECT_THAT(Problems(golden), testing::Not(HasSubstr("ids:"))) << key;
+      if (!std::holds_alternative<uint32_t>(value) || key.ends_with("context_length")) continue;
+      edited.metadata.Set(key, std::get<uint32_t>(value) + 2);
+      ASSERT_OK(edited.Save(path_));
+      if (!GgufReader::Open(path_).ok()) continue;
+      EXPECT_THAT(Problems(golden), HasSubstr("model: key " + key));
+    }
+  }
 }
 
 TEST_F(Check, AnotherModelIsNamedAsThatEvenIfItCannotLoad) {
