@@ -66,7 +66,8 @@ StepName Tracer::NameOf(const Matrix& matrix) {
       }
     }
   }
-  absl::string_view name = file_.tensors()[tensors_.at(matrix.file_rows)].name;
+  const size_t holder = std::prev(tensors_.upper_bound(matrix.file_rows))->second;
+  absl::string_view name = file_.tensors()[holder].name;
   const int layer = LayerOf(name).value_or(StepName::kNoLayer);
   absl::ConsumePrefix(&name, absl::StrCat("blk.", layer, "."));
   absl::ConsumeSuffix(&name, ".weight");

@@ -6,6 +6,7 @@
 #include "kernels/scalar/scalar_backend.h"
 #include "tests/support/status_matchers.h"
 #include "tests/verify/locate/traced_model.h"
+#include "verify/locate/replay.h"
 
 namespace assay::locate {
 namespace {
@@ -112,7 +113,9 @@ class Locating : public testing::Test {
 
   // As a golden does, this knows only the range of 16 in which the logits first differ.
   Finding Find(Backend& backend, const OpTrace* trace, const Budget& budget = {}) {
+    int judged = 0;
     const auto first_wrong = [&](const OpTrace& found) -> std::optional<Positions> {
+      if (++judged == rejected) return Positions{0, 15};
       const auto [ours, theirs] = std::ranges::mismatch(found.logits, recorded.logits);
       if (ours == found.logits.end()) return std::nullopt;
       const int first = static_cast<int>(ours - found.logits.begin()) / 16 * 16;
@@ -129,6 +132,7 @@ class Locating : public testing::Test {
   std::unique_ptr<Sample> sample;
   OpTrace recorded;
   std::vector<std::vector<int>> cuts = {{kTokens}};
+  int rejected = 0;  // The run, from 1, that counts as wrong whatever it gives.
 };
 
 TEST_F(Locating, TracesTellEveryOperationOfEveryArchitectureApart) {
@@ -161,6 +165,17 @@ TEST_F(Locating, ATraceAndAReplayFindTheSamePlace) {
     EXPECT_EQ(found.reference, traced ? Reference::kTrace : Reference::kCpuAndScalar);
     EXPECT_EQ(found.depth, Depth::kEveryOperation);
   }
+}
+
+TEST_F(Locating, TakesTheScalarBackEndAsFarAsItCanIfTheCpuIsWrongToo) {
+  Record("qwen3moe");
+  spoiler.target = 9;
+  rejected = 2;
+  const double work = WorkPerToken(*sample->file, *TracedModel(*sample, definition).model, kTokens);
+  const Finding finding = Find(spoiler, nullptr, {.scalar = 20.5 * work});
+  EXPECT_EQ(finding.location.value().difference, (Difference{Spoiler::kPosition, {1, "Attend"}}));
+  EXPECT_THAT(Describe(finding),
+              testing::Contains(HasSubstr("the scalar back end from position 28")));
 }
 
 TEST_F(Locating, FindsWhereAnActivationStopsBeingFinite) {
