@@ -36,8 +36,34 @@ std::optional<Problem> CompareModels(const ServedModel& served, const ModelSourc
 
 Problem BlamePrompt(Problem problem, absl::string_view difference) {
   problem.kind = kOtherPrompt;
-  problem.message = absl::StrCat(difference, ", so its arithmetic may be sound: ", problem.message);
+  problem.message = absl::StrCat(
+      difference, ", so suspect its template, its tokenizer or its model file: ", problem.message);
   return problem;
+}
+
+// Hands each request of a case to `exchange`, which gives the text of the reply.
+absl::Status Converse(const Case& one, const Prompts& prompts, const AuditPlan& plan,
+                      absl::FunctionRef<absl::StatusOr<std::string>(Turn&)> exchange) {
+  const auto send = [&](absl::StatusOr<Turn> turn) -> absl::StatusOr<std::string> {
+    ASSAY_RETURN_IF_ERROR(turn.status());
+    if (turn->prompt.empty() || std::ssize(turn->prompt) >= plan.context_length - 1) {
+      return InvalidInput("a prompt of %d tokens gets no reply in a context of %d",
+                          turn->prompt.size(), plan.context_length);
+    }
+    return exchange(*turn);
+  };
+  if (!one.messages.empty()) {
+    return PlayChat(one.messages, [&](std::span<const Message> so_far) {
+      return send(prompts.ForChat(so_far, one.chat));
+    });
+  }
+  if (!one.prompt_text) return send(prompts.ForIds(one.prompt)).status();
+  std::string text = *one.prompt_text;
+  for (const std::string& follow_up : one.follow_ups) {
+    ASSAY_ASSIGN_OR_RETURN(const std::string reply, send(prompts.ForText(text, one.chat)));
+    absl::StrAppend(&text, reply, follow_up);
+  }
+  return send(prompts.ForText(text, one.chat)).status();
 }
 
 // Runs one case, as often as the plan says.
@@ -56,7 +82,8 @@ class CaseRunner {
     outcome_ = &outcome;
     for (run_ = -plan_.warm_ups; run_ < plan_.repeats; ++run_) {
       replies_.clear();
-      const absl::Status status = Converse();
+      const absl::Status status =
+          Converse(case_, prompts_, plan_, [this](Turn& turn) { return Exchange(turn); });
       if (run_ <= 0) outcome.replies = replies_;
       if (absl::IsCancelled(status)) return absl::OkStatus();
       ASSAY_RETURN_IF_ERROR(status);
@@ -75,29 +102,9 @@ class CaseRunner {
 
  private:
   // kCancelled after a problem, which leaves nothing sound to go on from.
-  absl::Status Converse() {
-    if (!case_.messages.empty()) {
-      return PlayChat(case_.messages, [&](std::span<const Message> so_far) {
-        return Exchange(prompts_.ForChat(so_far, case_.chat));
-      });
-    }
-    if (!case_.prompt_text) return Exchange(prompts_.ForIds(case_.prompt)).status();
-    std::string text = *case_.prompt_text;
-    for (const std::string& follow_up : case_.follow_ups) {
-      ASSAY_ASSIGN_OR_RETURN(const std::string reply, Exchange(prompts_.ForText(text, case_.chat)));
-      absl::StrAppend(&text, reply, follow_up);
-    }
-    return Exchange(prompts_.ForText(text, case_.chat)).status();
-  }
-
-  absl::StatusOr<std::string> Exchange(absl::StatusOr<Turn> turn) {
-    ASSAY_RETURN_IF_ERROR(turn.status());
-    const int length = static_cast<int>(turn->prompt.size());
-    if (length == 0 || length >= plan_.context_length - 1) {
-      return InvalidInput("a prompt of %d tokens gets no reply in a context of %d", length,
-                          plan_.context_length);
-    }
-    Request& request = turn->request;
+  absl::StatusOr<std::string> Exchange(Turn& turn) {
+    const int length = static_cast<int>(turn.prompt.size());
+    Request& request = turn.request;
     request.max_tokens = std::min(case_.reply_length.value_or(case_.default_reply_length()),
                                   plan_.context_length - 1 - length);
     request.continues = !replies_.empty();
@@ -108,7 +115,7 @@ class CaseRunner {
     if (!answer.problem) {
       replies_.push_back(WholeText(answer.reply));
       ASSAY_RETURN_IF_ERROR(Time(answer.reply));
-      ASSAY_ASSIGN_OR_RETURN(answer.problem, Judge(*turn, answer.reply));
+      ASSAY_ASSIGN_OR_RETURN(answer.problem, Judge(turn, answer.reply));
     }
     outcome_->requests.push_back(
         {length, request.continues, !request.messages.empty(), answer.problem.has_value()});
@@ -168,19 +175,22 @@ class CaseRunner {
 };
 
 // A first request wakes an engine that loads on demand, and shows whether it has completions.
-Api Probe(Engine& engine, Api api, CheckOutcome& check) {
-  const std::string text = "It was";
-  if (api != Api::kChat) {
-    const Answer answer = engine.Ask({.text = text});
-    if (api == Api::kCompletions || answer.http_status != 404) {
-      if (answer.problem) check.problems.push_back(*answer.problem);
-      return api;
-    }
+absl::StatusOr<Api> Probe(Engine& engine, Api api, CheckOutcome& check) {
+  const Request completion = {.text = "It was"};
+  const Request chat = {.messages = {{Message::Role::kUser, *completion.text}}};
+  Answer answer = engine.Ask(api == Api::kChat ? chat : completion);
+  if (api == Api::kAuto && answer.http_status == 404) {
     check.notes.emplace_back("it has no /completions, so raw prompts are sent as chats");
+    api = Api::kChat;
+    answer = engine.Ask(chat);
   }
-  const Answer answer = engine.Ask({.messages = {{Message::Role::kUser, text}}});
-  if (answer.problem) check.problems.push_back(*answer.problem);
-  return Api::kChat;
+  if (!answer.problem) return api;
+  if (answer.http_status == 401 || answer.http_status == 403 || answer.http_status == 404) {
+    return Unavailable("%s: %s: %s", engine.endpoint(), answer.problem->name(),
+                       answer.problem->message);
+  }
+  check.problems.push_back(*answer.problem);
+  return api;
 }
 
 bool EndsAudit(const CheckOutcome& check) {
@@ -196,8 +206,13 @@ absl::StatusOr<Outcome> RunAudit(Engine& engine, const ModelSource& model, const
   if (const std::optional<Problem> problem = CompareModels(engine.model(), model)) {
     outcome.engine.problems.push_back(*problem);
   }
-  const Prompts prompts(model.metadata(), spelling.tokenizer(),
-                        Probe(engine, plan.api, outcome.engine));
+  ASSAY_ASSIGN_OR_RETURN(const Api api, Probe(engine, plan.api, outcome.engine));
+  const Prompts prompts(model.metadata(), spelling.tokenizer(), api);
+  // A case that cannot be sent should not wait for its turn to say so.
+  for (const Case& one : cases) {
+    const auto rehearse = [](Turn& /*turn*/) { return std::string(); };
+    ASSAY_RETURN_IF_ERROR(WithContext(Converse(one, prompts, plan, rehearse), "case " + one.name));
+  }
   bool goes_on = !EndsAudit(outcome.engine);
   bool met_unknown_prompt = false;
   ProgressBar progress("auditing", std::ssize(cases));
@@ -206,7 +221,7 @@ absl::StatusOr<Outcome> RunAudit(Engine& engine, const ModelSource& model, const
     if (!goes_on) continue;
     const auto start = std::chrono::steady_clock::now();
     CaseRunner runner(engine, spelling, prompts, plan, one, outcome.speed);
-    ASSAY_RETURN_IF_ERROR(WithContext(runner.Run(result), absl::StrCat("case ", one.name)));
+    ASSAY_RETURN_IF_ERROR(WithContext(runner.Run(result), "case " + one.name));
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     outcome.tally.Add(result.tally);

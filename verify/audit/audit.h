@@ -24,8 +24,8 @@ struct AuditPlan {
   const Recording* recording = nullptr;
 };
 
-// `engine` is connected. What it does wrong is in the outcome, and an error is a fault of ours or
-// of the cases.
+// `engine` is connected. What it does wrong is in the outcome. An error means that a case cannot be
+// sent, that the reference failed, or that the engine refuses every request.
 absl::StatusOr<Outcome> RunAudit(Engine& engine, const ModelSource& model, const Spelling& spelling,
                                  std::span<const Case> cases, const AuditPlan& plan);
 

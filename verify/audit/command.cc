@@ -51,8 +51,9 @@ AuditPlan PlanFor(const Options& options) {
   const bool keeps_hashes = !options.record.empty() || !options.compare.empty();
   plan.repeats = options.repeats > 0 ? options.repeats : keeps_hashes ? 2 : 1;
   plan.warm_ups = keeps_hashes || plan.repeats > 1 ? 1 : 0;
-  if (options.warm_ups != kUnset)
+  if (options.warm_ups != kUnset) {
     plan.warm_ups = static_cast<int>(std::min<int64_t>(options.warm_ups, kMaxRepeats));
+  }
   return plan;
 }
 

@@ -180,8 +180,9 @@ Answer Engine::Ask(const Request& request) {
   ReplyReader reader;
   const std::string json = Body(request);
   const Clock::time_point start = Clock::now();
-  const auto on_body = [&](const HttpResponse& /*response*/, absl::string_view part) {
-    return reader.Add(part, SecondsSince(start));
+  const auto on_body = [&](const HttpResponse& response, absl::string_view part) {
+    // A body of known length was whole before it was sent, so its parts' times say nothing.
+    return reader.Add(part, response.Header("content-length").empty() ? SecondsSince(start) : 0);
   };
   const absl::StatusOr<HttpResponse> response =
       Send({.url = endpoint() + (request.messages.empty() ? "/completions" : "/chat/completions"),
@@ -238,6 +239,7 @@ Problem Engine::Describe(const HttpResponse& response) const {
     message += options_.api_key.empty() ? " (no API key was sent; see --api-key-env)"
                                         : " (an API key was sent)";
   }
+  if (response.status == 404) message += " (see --endpoint, --served-model and --api)";
   return {Problem::Kind::kErrorReply, message};
 }
 

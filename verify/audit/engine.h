@@ -48,7 +48,7 @@ struct ServedModel {
   std::optional<int64_t> tensor_bytes;
 };
 
-// Nothing that it returns holds the API key.
+// Errors and replies come without the API key, even if the engine repeats it.
 class Engine {
  public:
   // Checks the options, and sends nothing.

@@ -105,6 +105,8 @@ Reading Prompts::Read(const Turn& turn, const EngineReply& reply,
     if (other.front() == bos) add(Tokens(other.begin() + 1, other.end()), "the engine adds no BOS");
     other.insert(other.begin(), static_cast<int32_t>(bos));
     if (bos >= 0 && bos < tokenizer_.size()) add(other, "the engine adds a BOS of its own");
+    // Another tokenizer may differ by one token too.
+    for (Reading& reading : readings) reading.is_known = false;
     if (turn.request.text) {
       // ds4-server adds this system message too.
       const std::vector<Message> chat = {{Role::kSystem, "You are a helpful assistant"},

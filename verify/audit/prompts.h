@@ -24,7 +24,7 @@ struct Turn {
 struct Reading {
   Tokens prompt;
   std::string difference;  // From ours. Empty if there is no sign of one.
-  bool is_known = true;    // If not, `prompt` is ours for want of a better.
+  bool is_known = true;    // If not, `prompt` is a guess.
 };
 
 class Prompts {

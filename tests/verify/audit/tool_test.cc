@@ -128,6 +128,24 @@ TEST_F(AuditToolTest, RecordsRepliesAndComparesThem) {
   EXPECT_THAT(compare(recorded), Gives(2, "\"second\" was recorded from another request"));
 }
 
+TEST_F(AuditToolTest, ReadsTheFirstVersionOfARecording) {
+  const std::string file = dir_.Write("responses.json", R"({
+    "format": "assay-responses", "version": 1, "served_model": "model.gguf", "cases": [
+      {"name": "first", "request_hash": "d3d63389a739a320", "response_hash": "79ee06521adb77b2",
+       "replies": [" his son, and his son was in the case, and"], "tokens_per_second": 485.7}]})");
+  suite_ = dir_.Write("suite.toml", "[[case]]\nname = 'first'\nprompt = 'Once upon'");
+  answer_ = [] { return Completion(" his son, and his son was in the case, and"); };
+  EXPECT_THAT(Audit({"--no-reference", "--compare", file}), Gives(0, "485.7"));
+}
+
+TEST_F(AuditToolTest, ARefusedKeyEndsTheAuditAtOnce) {
+  LoopbackServer locked([](const std::string& request) {
+    return Response(absl::StartsWith(request, "GET") ? 200 : 401, "", "{}");
+  });
+  EXPECT_THAT(Audit({}, locked.url()), Gives(3, "HTTP 401"));
+  EXPECT_EQ(locked.TakeRequests().size(), 2);
+}
+
 TEST_F(AuditToolTest, OnlyTheWarmUpMayDiffer) {
   std::atomic<int> count = 0;
   answer_ = [&] { return Completion(count++ % 3 == 0 ? "cold" : "warm"); };
@@ -156,6 +174,12 @@ TEST_F(AuditToolTest, RefusesBadOptionsBeforeAnyRequest) {
   EXPECT_THAT(Audit({"--force", "--junit", suite_}), Gives(2, suite_));
   EXPECT_THAT(RunTool("gguf-verify", {"audit", "model.gguf"}), Gives(2, "--endpoint"));
   EXPECT_THAT(server_.TakeRequests(), IsEmpty());
+}
+
+TEST_F(AuditToolTest, RefusesACaseThatCannotBeSentBeforeItRunsAny) {
+  suite_ = dir_.Write("suite.toml", Contents(suite_) + "[[case]]\ntokens = [5000]\n");
+  EXPECT_THAT(Audit(), Gives(2, "token 5000 is not in the vocabulary"));
+  EXPECT_THAT(server_.TakeRequests(), Each(Not(HasSubstr("Once upon"))));
 }
 
 TEST_F(AuditToolTest, AddsAndRemovesMembersOfRequests) {
