@@ -51,6 +51,11 @@ std::string Format(const Json& json, const std::string& indent) {
 
 }  // namespace
 
+std::string DescribeJsonError(const std::exception& error) {
+  const absl::string_view message = error.what();
+  return std::string(message.substr(message.find(' ') + 1, 200));
+}
+
 std::string FormatJson(const Json& json) { return Format(json, "") + "\n"; }
 
 }  // namespace assay

@@ -2,7 +2,6 @@
 
 #include <utf8proc.h>
 
-#include <nlohmann/json.hpp>
 #include <type_traits>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/json.h"
 #include "base/shortest.h"
 #include "base/status.h"
 #include "gguf/format.h"
@@ -93,8 +93,7 @@ absl::StatusOr<json> ParseJson(absl::string_view text) {
   try {
     return json::parse(text.data(), text.data() + text.size());
   } catch (const json::exception& error) {
-    const absl::string_view message = error.what();
-    return InvalidInput("an array is a JSON list: %s", message.substr(message.find(' ') + 1, 200));
+    return InvalidInput("an array is a JSON list: %s", DescribeJsonError(error));
   }
 }
 

@@ -31,7 +31,7 @@ std::u32string LowerCase(absl::string_view text) {
   for (absl::string_view rest = composed; !rest.empty();) {
     const Character character = FirstCharacter(rest);
     const int32_t code = character.code == U'\u2212' ? '-' : character.code;
-    codes += code == Character::kInvalid ? ' ' : utf8proc_tolower(code);
+    codes += code == Character::kInvalid ? U' ' : static_cast<char32_t>(utf8proc_tolower(code));
     rest.remove_prefix(character.bytes);
   }
   codes += ' ';

@@ -10,14 +10,12 @@ namespace assay {
 namespace {
 
 Json ToJson(const Tokens& tokens) {
+  const std::vector<Stretch> stretches = SplitIntoStretches(tokens);
+  if (stretches.size() == 1 && stretches.front().count == 1) return tokens;
   Json list = Json::array();
-  for (const Stretch& stretch : SplitIntoStretches(tokens)) {
+  for (const Stretch& stretch : stretches) {
     const std::span unit = std::span(tokens).subspan(stretch.begin, stretch.length);
-    if (stretch.count > 1) {
-      list.push_back({{"repeat", stretch.count}, {"tokens", Tokens(unit.begin(), unit.end())}});
-    } else {
-      for (const int32_t token : unit) list.push_back(token);
-    }
+    list.push_back({{"repeat", stretch.count}, {"tokens", Tokens(unit.begin(), unit.end())}});
   }
   return list;
 }

@@ -262,9 +262,7 @@ absl::StatusOr<Golden> ParseGolden(absl::string_view text) {
     Golden golden = ReadDocument(Parsed::parse(text.begin(), text.end()), reading);
     if (reading.status.ok()) return golden;
   } catch (const Parsed::exception& error) {
-    // The library's message starts with its own code in brackets.
-    const absl::string_view message = error.what();
-    return InvalidInput("not a golden: %s", message.substr(message.find(' ') + 1, 200));
+    return InvalidInput("not a golden: %s", DescribeJsonError(error));
   }
   return reading.status;
 }

@@ -9,7 +9,12 @@ namespace assay {
 namespace {
 
 absl::StatusOr<std::vector<Message>> ParseMessages(const std::string& text) {
-  const auto list = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  nlohmann::json list;
+  try {
+    list = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception& error) {
+    return InvalidInput("not JSON: %s", DescribeJsonError(error));
+  }
   if (!list.is_array()) return InvalidInput("not a JSON list of messages");
   std::vector<Message> messages;
   for (const nlohmann::json& item : list) {

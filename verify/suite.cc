@@ -218,6 +218,7 @@ class SuiteReader {
   void ReadField(const std::string& key, const toml::node& node, Draft& into) {
     if (key == "name") {
       into.read.name = String(node, key);
+      Require(!into.read.name.empty(), node, "the name is empty");
     } else if (key == "prompt") {
       into.read.prompt_text = Text(node, key);
     } else if (key == "tokens") {

@@ -36,7 +36,7 @@ class Drafts : public testing::TestWithParam<const char*> {
   }
 
   std::string Make(const std::string& kind, int vocabulary = 301, int context = 4096) const {
-    const std::string path = dir_.Path(absl::StrCat(kind, vocabulary, "-", context));
+    std::string path = dir_.Path(absl::StrCat(kind, vocabulary, "-", context));
     const RandomSizes sizes = {
         .width = 64, .hidden = 32, .vocabulary = vocabulary, .context = context};
     EXPECT_OK(RandomModel(kind, sizes, 1).Save(path));

@@ -10,6 +10,7 @@
 #include "tests/support/status_matchers.h"
 #include "tests/verify/tiny_model.h"
 #include "verify/golden.h"
+#include "verify/run_reports.h"
 
 namespace assay {
 namespace {
@@ -154,7 +155,7 @@ TEST_F(Suites, APromptPast65536TokensTakesFewBytes) {
   EXPECT_EQ(golden.longest_case(), 65802 + 15);
   EXPECT_LT(Contents(golden_).size(), 32000);
 
-  dir_.Write("golden.json", absl::StrReplaceAll(Contents(golden_), {{"      4\n", "      9\n"}}));
+  dir_.Write("golden.json", absl::StrReplaceAll(Contents(golden_), {{"[4]", "[9]"}}));
   const Json failed = Report("run", {golden_, "--no-locate"}, 1);
   EXPECT_EQ(failed.at("cause"), "build");
   EXPECT_THAT(failed.at("checks")[1].at("first_position").get<int>(),
@@ -175,6 +176,18 @@ TEST_F(Suites, WhatCannotRunIsRefusedByName) {
   ASSERT_OK(WriteGguf(TinyModel(64), dir_.Path("other.gguf")));
   EXPECT_THAT(Run("generate", {"--prompt", "a", "--draft", dir_.Path("other.gguf")}, 2).err,
               HasSubstr("another vocabulary"));
+}
+
+TEST(RunReports, NameTheFaultySetupsAndKeepTextAsText) {
+  const CheckResult good = {.name = "a"};
+  const CheckResult bad = {.name = "\x1b[2J<a>", .problems = {"found \"]]>\xff\uffff\n\""}};
+  const RunReport report = {.identity = {{CheckResult::Subject::kModel, "model"}},
+                            .setups = {{"cpu", "", 64, {}, {good}}, {"cuda:0", "", 64, {}, {bad}}}};
+  EXPECT_THAT(FailureVerdict(report), testing::EndsWith("is faulty on cuda:0, batch 64"));
+  EXPECT_THAT(RunText(report), HasSubstr(R"(FAIL  \x1b[2J<a>  found "]]>\xff)"));
+  EXPECT_THAT(RunJunit(report, "g"),
+              AllOf(HasSubstr(R"(name="\x1b[2J&lt;a&gt;")"),
+                    HasSubstr(R"(<failure message="found &quot;]]&gt;\xff\uffff\n&quot;">)")));
 }
 
 }  // namespace
