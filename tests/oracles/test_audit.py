@@ -132,7 +132,10 @@ def test_hashes_hold_between_runs_and_show_another_build(audit, model, server, t
 
 def test_an_error_a_hang_and_a_crash_are_reported_as_that(audit, model, tmp_path):
     with lab.llama_server(model, *CHATML, "--ctx-size", "256", "--parallel", "1") as server:
-        code, report = audit(server.url, "--junit", tmp_path / "report.xml", longest=322)
+        # The suite keeps to the context that the server lists, unless a proxy hides that.
+        assert audit(server.url, longest=322)[0] == 0
+        with lab.proxy(lab.forward(server)) as url:
+            code, report = audit(url, "--junit", tmp_path / "report.xml", longest=322)
         assert code == 3 and "HTTP 400" in problems(report)["prompt-322"]["message"]
         assert ET.parse(tmp_path / "report.xml").find(".//*[@name='prompt-322']/error") is not None
 

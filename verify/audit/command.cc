@@ -25,7 +25,7 @@ struct Options {
 
   std::string suite;
   std::string chat_format;
-  CaseLimits cases;
+  int longest_prompt = CaseLimits().longest_prompt;
 
   bool no_reference = false;
   bool strict = false;
@@ -69,28 +69,30 @@ absl::StatusOr<Engine> EngineFor(const Options& options) {
   return Engine::For(std::move(engine));
 }
 
-absl::StatusOr<std::vector<Case>> ChooseCases(const Options& options, const Metadata& metadata,
-                                              const Tokenizer& tokenizer, int context_length) {
-  const absl::Status format = ChatFormat::For(metadata, {options.chat_format}).status();
-  if (!options.chat_format.empty()) ASSAY_RETURN_IF_ERROR(format);
+// None without --suite.
+absl::StatusOr<std::vector<Case>> ReadCases(const Options& options) {
   std::vector<Case> cases;
-  if (options.suite.empty()) {
-    if (!format.ok()) {
-      PrintNote("no chat is audited, since the model's format is unknown; see --chat-format");
-    }
-    ASSAY_ASSIGN_OR_RETURN(cases, BuiltInCases(tokenizer, {options.cases.longest_prompt,
-                                                           context_length, format.ok()}));
-  } else {
-    ASSAY_ASSIGN_OR_RETURN(Suite suite, ReadSuite(options.suite));
-    for (SuiteCase& one : suite.cases) cases.push_back({std::move(one)});
-  }
+  if (options.suite.empty()) return cases;
+  ASSAY_ASSIGN_OR_RETURN(Suite suite, ReadSuite(options.suite));
+  for (SuiteCase& one : suite.cases) cases.push_back({std::move(one)});
   if (std::ranges::any_of(cases, [](const Case& one) { return !one.sampling.is_greedy(); })) {
     PrintNote("an audit asks for greedy replies, whatever the suite's sampling");
   }
-  for (Case& one : cases) {
-    if (one.chat.format.empty()) one.chat.format = options.chat_format;
-  }
   return cases;
+}
+
+absl::StatusOr<std::vector<Case>> CasesThatFit(const Options& options, const Metadata& metadata,
+                                               const Tokenizer& tokenizer, int context_length,
+                                               const ServedModel& served) {
+  const int64_t room = std::min<int64_t>(context_length, served.context_length.value_or(INT32_MAX));
+  if (room < context_length && room <= options.longest_prompt) {
+    PrintNote(absl::StrFormat("the prompts are kept within the engine's context of %d", room));
+  }
+  const bool has_chats = ChatFormat::For(metadata, {options.chat_format}).ok();
+  if (!has_chats) {
+    PrintNote("no chat is audited, since the model's format is unknown; see --chat-format");
+  }
+  return BuiltInCases(tokenizer, {options.longest_prompt, static_cast<int>(room), has_chats});
 }
 
 absl::StatusOr<int> ContextLength(const Metadata& metadata) {
@@ -129,16 +131,24 @@ absl::Status Run(const Options& options, SessionOptions session_options) {
   const Metadata& metadata = session->file().metadata();
   ASSAY_ASSIGN_OR_RETURN(const Spelling spelling, Spelling::Load(metadata));
   ASSAY_ASSIGN_OR_RETURN(plan.context_length, ContextLength(metadata));
-  ASSAY_ASSIGN_OR_RETURN(const std::vector<Case> cases,
-                         ChooseCases(options, metadata, spelling.tokenizer(), plan.context_length));
+  if (!options.chat_format.empty())
+    ASSAY_RETURN_IF_ERROR(NamedChatLayout(options.chat_format).status());
+  ASSAY_ASSIGN_OR_RETURN(std::vector<Case> cases, ReadCases(options));
   std::optional<Recording> recording;
   if (!options.compare.empty()) {
     ASSAY_ASSIGN_OR_RETURN(recording, Recording::Read(options.compare));
-    ASSAY_RETURN_IF_ERROR(WithContext(recording->CheckCovers(cases), options.compare));
     plan.recording = &*recording;
   }
 
   ASSAY_RETURN_IF_ERROR(engine.Connect(std::filesystem::path(session_options.model).filename()));
+  if (options.suite.empty()) {
+    ASSAY_ASSIGN_OR_RETURN(cases, CasesThatFit(options, metadata, spelling.tokenizer(),
+                                               plan.context_length, engine.model()));
+  }
+  for (Case& one : cases) {
+    if (one.chat.format.empty()) one.chat.format = options.chat_format;
+  }
+  if (recording) ASSAY_RETURN_IF_ERROR(WithContext(recording->CheckCovers(cases), options.compare));
   std::unique_ptr<ModelReference> reference;
   if (!options.no_reference) {
     PrintNote("device: " + session->device().name);
@@ -183,8 +193,8 @@ void AddCheckOptions(Command command, Options& options) {
       command.Add("--suite", &options.suite, "TOML cases (default: a built-in suite)")
           .ValueName("FILE");
   command
-      .Add("--longest-prompt", &options.cases.longest_prompt,
-           "Tokens in the built-in suite's longest", 1, kMaxPrompt)
+      .Add("--longest-prompt", &options.longest_prompt, "Tokens in the built-in suite's longest", 1,
+           kMaxPrompt)
       .Excludes(suite);
   command.Add("--chat-format", &options.chat_format, "The engine's (default: the model's)")
       .ValueName("NAME");

@@ -111,6 +111,11 @@ absl::Status Engine::ChooseModel(const std::string& list, const std::string& fil
                         Quote(absl::StrJoin(models, ", ", name)));
   }
   if (!is_given) model_.name = std::string((*found)["id"].text());
+  // llama-server's, vLLM's, and that of ds4-server and lucebox.
+  for (const JsonTree* length :
+       {&(*found)["meta"]["n_ctx"], &(*found)["max_model_len"], &(*found)["context_length"]}) {
+    if (length->natural() > 0) model_.context_length = length->natural();
+  }
   is_llama_server_ = (*found)["owned_by"].text() == "llamacpp";
   if (is_llama_server_) {
     model_.weights = (*found)["meta"]["n_params"].natural();

@@ -41,9 +41,10 @@ struct Answer {
   int http_status = 0;
 };
 
-// As the engine lists it. Only llama-server tells more than the name.
+// As the engine lists it. Most engines tell their context, and only llama-server the rest.
 struct ServedModel {
   std::string name;
+  std::optional<int64_t> context_length;
   std::optional<int64_t> weights;
   std::optional<int64_t> tensor_bytes;
 };

@@ -66,7 +66,8 @@ absl::StatusOr<Recording> Recording::Read(const std::string& path) {
 }
 
 absl::Status Recording::CheckCovers(std::span<const Case> cases) const {
-  constexpr const char* kAdvice = "give the suite and the options that it was recorded with";
+  constexpr const char* kAdvice =
+      "use the suite, the options and the context that it was recorded with";
   for (const Case& one : cases) {
     const auto found = entries_.find(one.name);
     if (found == entries_.end()) {
