@@ -15,7 +15,7 @@ struct StepName {
   int layer = kNoLayer;
   std::string operation;  // A method of Backend and what it works on: "Project attn_q (Q4_K)".
 
-  auto operator<=>(const StepName&) const = default;
+  auto operator<=>(const StepName&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // One operation of the forward pass. Its hashes depend on neither the device, the batches nor the

@@ -111,7 +111,7 @@ absl::Status RunCommand(const Options& options) {
   ASSAY_ASSIGN_OR_RETURN(
       const auto backend,
       OpenBackend(report.device, pool, options.plain ? cpu::Dots::kPlain : cpu::Dots::kBest));
-  ASSAY_ASSIGN_OR_RETURN(report.groups, Run(report.device, *backend, pool, options.only));
+  ASSAY_ASSIGN_OR_RETURN(report.groups, RunGroups(report.device, *backend, pool, options.only));
   PrintResult(options.json ? AsJson(report) : AsText(report));
   if (report.failures() == 0) return absl::OkStatus();
   return CheckFailed(

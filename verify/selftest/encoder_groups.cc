@@ -7,8 +7,6 @@
 namespace assay::selftest {
 namespace {
 
-using enum TensorType;
-
 absl::Status Run(Trial& trial, std::string label, std::span<const float> weights,
                  const Encoding& encoding) {
   ASSAY_ASSIGN_OR_RETURN(Bytes bytes, EncodeWeights(weights, encoding));
@@ -22,11 +20,12 @@ absl::Status Run(Trial& trial, std::string label, std::span<const float> weights
 // The CPU encodes a tile of up to 16 blocks at once, and a GPU's block of threads takes 64.
 absl::Status EncodeType(Trial& trial, TensorType target) {
   for (int turn = 0; const Effort effort : kEfforts) {
-    Encoding encoding = {.target = target,
-                         .effort = effort,
-                         .source = InTurn(turn, {kBF16, kF16, kF32}),
-                         .columns = InTurn(turn, {768, 256, 256}),
-                         .device = trial.device};
+    Encoding encoding = {
+        .target = target,
+        .effort = effort,
+        .source = InTurn(turn, {TensorType::kBF16, TensorType::kF16, TensorType::kF32}),
+        .columns = InTurn(turn, {768, 256, 256}),
+        .device = trial.device};
     const int rows = InTurn(turn, {23, 5, 3});
     for (const bool weighted : {false, true}) {
       for (int i = 0; weighted && i < encoding.columns; ++i) {

@@ -71,8 +71,8 @@ absl::StatusOr<std::string> NewFolder() {
 
 }  // namespace
 
-absl::StatusOr<std::vector<GroupResult>> Run(const Device& device, Backend& backend,
-                                             ThreadPool& pool, absl::string_view prefix) {
+absl::StatusOr<std::vector<GroupResult>> RunGroups(const Device& device, Backend& backend,
+                                                   ThreadPool& pool, absl::string_view prefix) {
   Groups groups = AllGroups();
   std::erase_if(groups,
                 [&](const Group& g) { return !absl::StartsWithIgnoreCase(g.name, prefix); });

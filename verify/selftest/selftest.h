@@ -22,7 +22,7 @@ struct GroupResult {
 // Runs the groups whose names start with `prefix` in any letter case, of which there must be one.
 // `backend` is that of `device`. A group that fails is run again on the scalar back end, to name
 // the case. An error means that the test could not be made.
-absl::StatusOr<std::vector<GroupResult>> Run(const Device& device, Backend& backend,
-                                             ThreadPool& pool, absl::string_view prefix = "");
+absl::StatusOr<std::vector<GroupResult>> RunGroups(const Device& device, Backend& backend,
+                                                   ThreadPool& pool, absl::string_view prefix = "");
 
 }  // namespace assay::selftest

@@ -13,7 +13,7 @@ namespace {
 absl::Status WriteHashes(const std::string& path) {
   ThreadPool pool(0);
   scalar::ScalarBackend definition(pool);
-  ASSAY_ASSIGN_OR_RETURN(const auto results, Run({Device::Kind::kScalar}, definition, pool));
+  ASSAY_ASSIGN_OR_RETURN(const auto results, RunGroups({Device::Kind::kScalar}, definition, pool));
   std::string text = "// What the scalar back end gives. `./dev hashes` writes this file.\n";
   for (const GroupResult& result : results) {
     absl::StrAppendFormat(&text, "{\"%s\", 0x%016x},\n", result.name, result.hash);

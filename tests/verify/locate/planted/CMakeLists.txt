@@ -7,16 +7,20 @@ function(planted_tool name)
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 endfunction()
 
-set(sound_opener "${PROJECT_SOURCE_DIR}/kernels/open_backend.cc")
-set_source_files_properties(${sound_opener} PROPERTIES
-  COMPILE_DEFINITIONS OpenBackend=OpenSoundBackend)
-add_library(faulty_opener OBJECT open_backend.cc ${sound_opener})
-target_link_libraries(faulty_opener PRIVATE assay_base)
+add_library(sound_opener OBJECT "${PROJECT_SOURCE_DIR}/kernels/open_backend.cc")
+target_compile_definitions(sound_opener PRIVATE OpenBackend=OpenSoundBackend)
+target_link_libraries(sound_opener PRIVATE assay_base)
 
-foreach(fault bad_fusion past_128 reordered swapped_table)
-  planted_tool(${fault} ${fault}.cc $<TARGET_OBJECTS:faulty_opener>)
-  target_compile_options(planted-${fault} PRIVATE -O0)
-endforeach()
+function(planted_fault name class)
+  planted_tool(${name} faults.cc $<TARGET_OBJECTS:sound_opener>)
+  target_compile_definitions(planted-${name} PRIVATE ASSAY_FAULT=${class})
+  target_compile_options(planted-${name} PRIVATE -O0)
+endfunction()
+
+planted_fault(bad_fusion BadFusion)
+planted_fault(past_128 WrongPast128)
+planted_fault(reordered Reordered)
+planted_fault(swapped_table SwappedTable)
 
 # A property of the sources, which comes after the flags that would undo it.
 set(attention "${PROJECT_SOURCE_DIR}/kernels/scalar/attention.cc"
@@ -25,4 +29,4 @@ set_source_files_properties(${attention} PROPERTIES COMPILE_OPTIONS -ffast-math)
 planted_tool(fast_math ${attention})
 
 # clang-tidy sees the product's sources through their own libraries.
-set_target_properties(faulty_opener planted-fast_math PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(sound_opener planted-fast_math PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
