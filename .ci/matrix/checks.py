@@ -12,9 +12,10 @@ from builds import ROOT, Build, Target
 
 FIXTURES = ROOT / "fixtures"
 GOLDENS = sorted((FIXTURES / "goldens").glob("*.json"))
-# Those of the models that are 32 wide. Unoptimized or emulated, the scalar back end would take many
-# minutes for each of the others.
+# Those of the models that are 32 wide. The others take minutes in a build that is unoptimized or
+# emulated, so only its usual target runs them.
 SMALL_GOLDENS = [path for path in GOLDENS if path.name.startswith(("deepseek4", "gemma4"))]
+USUAL_TARGETS = ("AVX2", "NEON")
 QUANTIZATIONS = [
     ("tiny-llama", "hybrid"),
     ("tiny-llama", f"--recipe={FIXTURES}/goldens/mixed.toml"),
@@ -112,7 +113,8 @@ def model_of(golden: Path, row: Row, scratch: Path) -> Path:
 
 
 def check_goldens(row: Row, result: Result) -> None:
-    goldens = SMALL_GOLDENS if row.build.is_slow and row.target.device == "scalar" else GOLDENS
+    is_brief = row.build.is_slow and row.target.name not in USUAL_TARGETS
+    goldens = SMALL_GOLDENS if is_brief else GOLDENS
     passed = 0
     with tempfile.TemporaryDirectory() as scratch:
         for index, golden in enumerate(goldens):
