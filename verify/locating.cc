@@ -121,8 +121,11 @@ bool LocateFailure(Session& session, const Golden& golden, const std::string& tr
   std::optional<OpTrace> trace;
   if (std::error_code error; std::filesystem::exists(trace_path, error)) {
     absl::StatusOr<OpTrace> read = locate::ReadTrace(trace_path, KeyOf(recorded));
-    if (read.ok()) trace = *std::move(read);
-    if (!read.ok()) session.options().note(absl::StrCat("ignoring ", read.status().message()));
+    if (read.ok()) {
+      trace = *std::move(read);
+    } else {
+      session.options().note(absl::StrCat("ignoring ", read.status().message()));
+    }
   }
   const absl::StatusOr<Finding> found = Find(session, golden, recorded, trace ? &*trace : nullptr);
   CheckResult& result = results[*chosen];

@@ -66,7 +66,10 @@ PartialSum SumTile(CachedRow query, float scale, std::span<const CachedRow> keys
     }
   }
   PartialSum tile = {TileScale(exponent, mass, peak)};
-  for (int i = 0; i < size; ++i) tile.sums[i] = static_cast<float>(sums[i / 4][i % 4]);
+  for (int i = 0; i < size; ++i) {
+    const int32_t sum = sums[i / 4][i % 4];
+    tile.sums[i] = static_cast<float>(sum);
+  }
   return tile;
 }
 
