@@ -137,6 +137,9 @@ class Merger {
     return fmaf(next, step_, total * keep_);
   }
 
+  ASSAY_PORTABLE float keep() const { return keep_; }
+  ASSAY_PORTABLE float step() const { return step_; }
+
  private:
   float keep_ = 0;
   float step_ = 0;

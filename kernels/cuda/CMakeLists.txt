@@ -1,3 +1,5 @@
+assay_library(data_flow SOURCES data_flow.cc)
+
 if(NOT ASSAY_CUDA)
   assay_library(gpus SOURCES no_gpus.cc DEPS assay_base)
   assay_library(cuda SOURCES no_cuda_backend.cc DEPS assay_gpus)
@@ -16,15 +18,17 @@ assay_library(cuda
     argmax.cu
     attend_rows.cu
     batch_attention.cu
+    chain.cc
+    chain_kernel.cu
     cuda_backend.cc
     float_matmul.cu
     groups.cu
     hopper_attention.cu
     hopper_small_blocks.cu
     hopper_super_blocks.cu
+    job_plan.cc
     lookup.cu
     matmul.cu
-    matvec.cu
     normalize.cu
     pack.cu
     projections.cc
@@ -36,4 +40,4 @@ assay_library(cuda
     uploader.cc
     weigh_rows.cu
   DEPS assay_gpus
-  PRIVATE_DEPS assay_gguf)
+  PRIVATE_DEPS assay_data_flow assay_gguf)

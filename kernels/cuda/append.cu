@@ -22,8 +22,14 @@ __global__ void __launch_bounds__(kWarps* kWarpLanes)
   const int token = blockIdx.x * kWarps + Warp();
   if (token >= op.tokens) return;
   auto* queries = reinterpret_cast<RoundedQuery<Tile::kSize>*>(arguments.queries);
-  RoundHead<Tile>(op, token, *op.position + token, blockIdx.y,
-                  queries + int64_t{token} * op.heads + blockIdx.y);
+  const int position = *op.position + token, index = blockIdx.y, kv_index = index - op.heads;
+  WarpHead<Tile::kSize> head(op, token, position, index);
+  head.Round(op.fault);
+  if (kv_index < 0) return head.StoreQuery(op.scale, queries[int64_t{token} * op.heads + index]);
+  const bool is_key = kv_index < op.shape.kv_heads;
+  head.StoreIn(
+      TileOf<Tile>(op, position / kTileKeys, is_key ? kv_index : kv_index - op.shape.kv_heads),
+      position, is_key);
 }
 
 }  // namespace

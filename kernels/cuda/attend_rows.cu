@@ -143,11 +143,7 @@ __global__ void __launch_bounds__(kManyWarps* kWarpLanes, 2)
   SoftmaxScale scales[2] = {SinkOf(op, 8 * first_octet + 2 * Lane()),
                             SinkOf(op, 8 * first_octet + 2 * Lane() + 1)};
   const auto of_octet = [](auto value, int octet) {
-    uint32_t words[sizeof(value) / 4];
-    memcpy(words, &value, sizeof(value));
-    for (uint32_t& word : words) word = __shfl_sync(kAllLanes, word, 4 * octet + QuadLane());
-    memcpy(&value, words, sizeof(value));
-    return value;
+    return FromLane(value, 4 * octet + QuadLane());
   };
   const VisibleRows visible(op, token, position);
   float totals[kManyOctets][2][4] = {};
@@ -204,7 +200,7 @@ constexpr int kFewWarps = 8;
 constexpr int kFewOctets = 2;
 
 // The grid is [32 channels][16 heads][token]. A thread merges a pair of channels.
-__global__ void __launch_bounds__(kFewWarps* kWarpLanes, 2)
+__global__ void ASSAY_REGISTERS(kFewWarps* kWarpLanes, kRegistersBesideChain)
     FewKernel(const __grid_constant__ RowArguments arguments) {
   __shared__ float4 sums[kFewWarps][8 * kFewOctets][kWarpChannels / 4],
       scales[kFewWarps][8 * kFewOctets];
@@ -279,7 +275,7 @@ void LaunchAttendRows(Queue& queue, const AttendRowsOp& op) {
     } else {
       const dim3 grid(tokens * DivideUp(size, kManyWarps * kWarpChannels),
                       DivideUp(arguments.octets(), kManyOctets));
-      queue.Launch(ManyKernel, grid, kManyWarps * kWarpLanes, 0, arguments);
+      queue.Launch(ManyKernel, grid, kManyWarps * kWarpLanes, 0, arguments, Queue::kLargeCache);
     }
   }
 }

@@ -15,6 +15,11 @@ class Barrier {
   ASSAY_DEVICE void Arrive() {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(SharedAddress(this)) : "memory");
   }
+  ASSAY_DEVICE void Arrive(int times) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(SharedAddress(this)),
+                 "r"(times)
+                 : "memory");
+  }
   // An arrival, after which the phase lasts until copies have brought so many bytes.
   ASSAY_DEVICE void Expect(int bytes) {
     asm volatile(
@@ -31,15 +36,12 @@ class Barrier {
         "l"(global), "r"(bytes), "r"(SharedAddress(this))
         : "memory");
   }
-  // For what is read once, and would otherwise push code and activations out of the L2 cache.
-  ASSAY_DEVICE void ExpectCopyOnce(void* shared, const void* global, int bytes) {
-    Expect(bytes);
-    uint64_t policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  // After Expect(), for what is read once.
+  ASSAY_DEVICE void CopyOnce(void* shared, const void* global, int bytes) {
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
         "[%1], %2, [%3], %4;" ::"r"(SharedAddress(shared)),
-        "l"(global), "r"(bytes), "r"(SharedAddress(this)), "l"(policy)
+        "l"(global), "r"(bytes), "r"(SharedAddress(this)), "l"(EvictFirst())
         : "memory");
   }
   // Called by a whole warp.
@@ -76,17 +78,19 @@ struct RingCursor {
   }
 };
 
+// For a counter in shared memory, which is zero before the first of `count` and after the last.
+ASSAY_DEVICE bool ArrivesLast(uint32_t* counter, uint32_t count) {
+  uint32_t before;
+  asm volatile("atom.inc.acq_rel.cta.shared.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "r"(SharedAddress(counter)), "r"(count - 1)
+               : "memory");
+  return before == count - 1;
+}
+
 // Shows ordinary stores to the copy engine and the tensor cores.
 ASSAY_DEVICE void FenceForAsyncReaders() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
-// True in one lane. Unlike a test of the lane's number, this tells the compiler so.
-ASSAY_DEVICE bool ElectOneLane() {
-  uint32_t elected;
-  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }"
-               : "=r"(elected));
-  return elected;
 }
 
 }  // namespace assay::cuda

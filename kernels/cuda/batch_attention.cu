@@ -66,7 +66,7 @@ class WarpProducts {
   template <typename Ring>
   static ASSAY_DEVICE void MultiplyValues(Ring& ring, const typename Queries::Weights (&w)[2],
                                           Queries& queries) {
-    const Merger merges[2] = {queries.StartMerge(0, w[0]), queries.StartMerge(1, w[1])};
+    const float2 steps = queries.StartMerge(w);
     const typename Tile::ValueOctet* octets = nullptr;
 #pragma unroll
     for (int o = 0; o < Tile::kSize / 8; ++o) {
@@ -85,7 +85,7 @@ class WarpProducts {
         }
       }
 #pragma unroll
-      for (int i = 0; i < 4; ++i) queries.Merge(merges, 4 * o + i, JoinLimbs(high[i], cross[i]));
+      for (int i = 0; i < 4; ++i) queries.Merge(steps, 4 * o + i, JoinLimbs(high[i], cross[i]));
     }
   }
 

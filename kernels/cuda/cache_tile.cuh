@@ -79,9 +79,53 @@ struct alignas(16) RoundedQuery {
 template <int kSize>
 class WarpHead {
  public:
-  // `index` counts through the query, key and value heads.
+  // `index` counts through the query, key and value heads. This reads nothing that a kernel writes.
   ASSAY_DEVICE WarpHead(const AttentionOp& op, int token, int position, int index)
-      : rounder_(Load(op, token, position, index)) {}
+      : size_(op.shape.head_size),
+        head_(op.qkv + (int64_t{token} * op.input_heads() + index) * size_) {
+    const bool is_value = index >= op.heads + op.shape.kv_heads;
+    const Norm& norm = is_value ? op.value_norm : index < op.heads ? op.query_norm : op.key_norm;
+    const Rope rope = is_value ? Rope{} : op.rope;
+    normalizes_ = norm.weight != nullptr,
+    norm_ = {.epsilon = norm.epsilon, .centered = norm.centered};
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i) {
+      const RopeChannel part(rope, Channel(i));
+      // A channel that does not turn has (1, 0), and itself as its partner.
+      const Rotation rotation =
+          Channel(i) < rope.dimensions ? part.RotationAt(rope, position) : Rotation{1, 0};
+      channels_[i] = {Opaque(part.partner()), {rotation.cos, part.Turn(0, 1, {0, rotation.sin})}};
+      if (normalizes_)
+        channels_[i].weights = {norm.weight[Channel(i)], norm.weight[part.partner()]};
+    }
+  }
+
+  ASSAY_DEVICE void Round(const Fault& fault) {
+    float partners[kLaneChannels];
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i)
+      values_[i] = head_[Channel(i)], partners[i] = head_[channels_[i].partner];
+    if (normalizes_) {
+      Run runs[DivideUp(kSize, kSpan)];
+#pragma unroll
+      for (int span = 0; span * kSpan < kSize; ++span) runs[span] = LoadRun(head_, size_, span);
+      const RowStatistics statistics = MeasureRuns(norm_, runs, size_, fault);
+#pragma unroll
+      for (int i = 0; i < kLaneChannels; ++i) {
+        values_[i] = statistics.Normalize(values_[i], channels_[i].weights.x, 0);
+        partners[i] = statistics.Normalize(partners[i], channels_[i].weights.y, 0);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kLaneChannels; ++i) {
+      const float2 turn = channels_[i].turn;
+      const bool live = i * kWarpLanes + Lane() < size_;
+      values_[i] = live ? fmaf(values_[i], turn.x, partners[i] * turn.y) : 0;
+    }
+    rounder_ = RounderFor<kWarpLanes>(values_, fault);
+  }
+
+  ASSAY_DEVICE float step() const { return rounder_.step(); }
 
   ASSAY_DEVICE void StoreQuery(float scale, RoundedQuery<kSize>& query) const {
     ForEachChannel(true, [&](int channel, Limbs limbs) {
@@ -90,6 +134,17 @@ class WarpHead {
     });
     if (Lane() == 0) query.scale = QueryScale(rounder_.step(), scale);
   }
+
+  // For a key or a value.
+  template <typename Tile>
+  ASSAY_DEVICE void StoreIn(Tile& tile, int position, bool is_key) const {
+    is_key ? StoreKey(tile, position % kTileKeys) : StoreValue(tile, position % kTileKeys);
+  }
+
+ private:
+  static constexpr int kLaneChannels = kSize / kWarpLanes;
+
+  ASSAY_DEVICE int Channel(int i) const { return min(i * kWarpLanes + Lane(), size_ - 1); }
 
   template <typename Tile>
   ASSAY_DEVICE void StoreKey(Tile& tile, int key) const {
@@ -111,51 +166,6 @@ class WarpHead {
     if (Lane() == 0) tile.steps.values.Set(key, rounder_.step());
   }
 
- private:
-  static constexpr int kLaneChannels = kSize / kWarpLanes;
-
-  ASSAY_DEVICE Rounder Load(const AttentionOp& op, int token, int position, int index) {
-    const int size = op.shape.head_size;
-    const float* head = op.qkv + (int64_t{token} * op.input_heads() + index) * size;
-    const bool is_value = index >= op.heads + op.shape.kv_heads;
-    const Norm norm = is_value ? op.value_norm : index < op.heads ? op.query_norm : op.key_norm;
-    const Rope rope = is_value ? Rope{} : op.rope;
-
-    // RotatedChannel() in stages, so that all the loads are in flight together.
-    const auto for_each = [&](auto visit) {
-#pragma unroll
-      for (int i = 0; i < kLaneChannels; ++i) {
-        const int channel = min(i * kWarpLanes + Lane(), size - 1);
-        visit(i, channel, RopeChannel(rope, channel));
-      }
-    };
-    float partners[kLaneChannels];
-    Rotation rotations[kLaneChannels] = {};
-    for_each([&](int i, int channel, RopeChannel part) {
-      values_[i] = head[channel];
-      partners[i] = head[part.partner()];
-    });
-    if (rope.dimensions > 0) {
-      for_each(
-          [&](int i, int, RopeChannel part) { rotations[i] = part.RotationAt(rope, position); });
-    }
-    if (norm.weight != nullptr) {
-      Run runs[DivideUp(kSize, kSpan)];
-#pragma unroll
-      for (int span = 0; span * kSpan < kSize; ++span) runs[span] = LoadRun(head, size, span);
-      const RowStatistics statistics = MeasureRuns(norm, runs, size, op.fault);
-      for_each([&](int i, int channel, RopeChannel part) {
-        values_[i] = statistics.Normalize(values_[i], norm.weight[channel], 0);
-        partners[i] = statistics.Normalize(partners[i], norm.weight[part.partner()], 0);
-      });
-    }
-    for_each([&](int i, int, RopeChannel part) {
-      const bool live = i * kWarpLanes + Lane() < size;
-      values_[i] = live ? part.Turn(values_[i], partners[i], rotations[i]) : 0;
-    });
-    return RounderFor<kWarpLanes>(values_, op.fault);
-  }
-
   template <typename Visit>
   ASSAY_DEVICE void ForEachChannel(bool fine, Visit visit) const {
 #pragma unroll
@@ -165,21 +175,16 @@ class WarpHead {
     }
   }
 
+  int size_;
+  const float* head_;
+  bool normalizes_;
+  Norm norm_;
+  struct {
+    int partner;
+    float2 turn, weights;  // Of the channel and of its partner.
+  } channels_[kLaneChannels];
   float values_[kLaneChannels];
-  Rounder rounder_;
+  Rounder rounder_{0};
 };
-
-// Called by a whole warp. Rounds head `index` into `query`, or into the cache if it is no query.
-template <typename Tile>
-ASSAY_DEVICE void RoundHead(const AttentionOp& op, int token, int position, int index,
-                            RoundedQuery<Tile::kSize>* query) {
-  const WarpHead<Tile::kSize> head(op, token, position, index);
-  if (index < op.heads) return head.StoreQuery(op.scale, *query);
-  const int kv_index = index - op.heads;
-  const bool is_key = kv_index < op.shape.kv_heads;
-  Tile& tile =
-      TileOf<Tile>(op, position / kTileKeys, is_key ? kv_index : kv_index - op.shape.kv_heads);
-  is_key ? head.StoreKey(tile, position % kTileKeys) : head.StoreValue(tile, position % kTileKeys);
-}
 
 }  // namespace assay::cuda

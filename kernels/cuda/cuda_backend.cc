@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
+#include <unordered_set>
 #include <utility>
 
 #include "kernels/cuda/gpus.h"
@@ -12,8 +14,6 @@
 
 namespace assay::cuda {
 namespace {
-
-static_assert(2 * kMaxSplitTokens * kMaxHeads <= Queue::kCounters);
 
 void FreeOnGpu(std::byte* memory) { cudaFree(memory); }
 void FreePinned(std::byte* memory) { cudaFreeHost(memory); }
@@ -116,34 +116,48 @@ class CudaBackend final : public Backend {
   void Lookup(const LookupOp& op) override { LaunchLookup(queue(), op); }
 
   void Project(const ProjectionInput& input, std::span<const Projection> projections) override {
-    LaunchProjections(queue(), input, projections);
+    LaunchProjections(chain_, input, projections);
   }
 
   void Attend(const AttentionOp& op) override {
-    if (op.tokens <= kMaxSplitTokens) return LaunchSplitAttention(queue(), op);
+    // A graph starts after all earlier work.
+    const bool settled = recorded_caches_ && recorded_caches_->insert(op.cache).second;
+    if (op.tokens <= kMaxSplitTokens) return chain_.Add(LaunchSplitAttention(queue(), op, settled));
     const bool fast = queue_.has_warp_groups() && hopper::ServesHeads(op.shape.head_size);
     (fast ? hopper::LaunchBatchAttention : LaunchBatchAttention)(queue(), op);
   }
 
   void Argmax(const ArgmaxOp& op) override { LaunchArgmax(queue(), op); }
-  void Normalize(const NormalizeOp& op) override { LaunchNormalize(queue(), op); }
-  void Route(const RouteOp& op) override { LaunchRoute(queue(), op); }
-  void SumRoutes(const SumRoutesOp& op) override { LaunchSumRoutes(queue(), op); }
-  void AppendRows(const AppendRowsOp& op) override { LaunchAppendRows(queue(), op); }
+  void Normalize(const NormalizeOp& op) override {
+    if (!chain_.TryAdd(op)) LaunchNormalize(queue(), op);
+  }
+  void Route(const RouteOp& op) override {
+    if (!chain_.TryAdd(op)) LaunchRoute(queue(), op);
+  }
+  void SumRoutes(const SumRoutesOp& op) override {
+    if (!chain_.TryAdd(op)) LaunchSumRoutes(queue(), op);
+  }
+  void AppendRows(const AppendRowsOp& op) override {
+    if (!chain_.TryAdd(op)) LaunchAppendRows(queue(), op);
+  }
   void SelectRows(const SelectRowsOp& op) override { LaunchSelectRows(queue(), op); }
   void AttendRows(const AttendRowsOp& op) override { LaunchAttendRows(queue(), op); }
-  void MixStreams(const MixStreamsOp& op) override { LaunchMixStreams(queue(), op); }
+  void MixStreams(const MixStreamsOp& op) override { chain_.Launch(op); }
 
   std::function<void()> Record(std::function<void()> ops) override {
-    return [graph = std::make_shared<Graph>(queue(), ops)] { graph->Launch(); };
+    const auto graph = std::make_shared<Graph>(queue(), [&] {
+      chain_.Hold(true);
+      recorded_caches_.emplace();
+      ops();
+      recorded_caches_.reset();
+      chain_.Hold(false);
+    });
+    return [graph] { graph->Launch(); };
   }
 
  private:
-  // A thread may take turns with several GPUs.
-  Queue& queue() {
-    queue_.Select();
-    return queue_;
-  }
+  // Also selects the GPU, since a thread may take turns with several.
+  Queue& queue() { return chain_.Flush(); }
 
   // Rows pass through scratch memory in slabs, so the file's layout is never resident whole.
   void Pack(const Matrix& matrix, std::byte* packed) {
@@ -170,6 +184,8 @@ class CudaBackend final : public Backend {
   }
 
   Queue queue_;
+  Chain chain_{queue_};
+  std::optional<std::unordered_set<const void*>> recorded_caches_;  // While recording.
   Uploader uploader_{queue_};
   Buffer pinned_ = {nullptr, FreePinned};
   size_t pinned_bytes_ = 0;

@@ -87,6 +87,8 @@ ASSAY_DEVICE void Stage(const Product& product, const float* padded, int first_r
 
 using ThreadSums = float[kThreadRows][kThreadTokens];
 
+// For the first kTokens of the thread's tokens.
+template <int kTokens>
 ASSAY_DEVICE void AddChains(const Operands& operands, ThreadSums& terms) {
   ThreadSums chains = {};
 #pragma unroll 4
@@ -95,7 +97,7 @@ ASSAY_DEVICE void AddChains(const Operands& operands, ThreadSums& terms) {
     for (int r = 0; r < kThreadRows; ++r) {
       const float4 w = operands.weights[r * kSpacing + FirstRow()][k];
 #pragma unroll
-      for (int t = 0; t < kThreadTokens; ++t) {
+      for (int t = 0; t < kTokens; ++t) {
         const float4 x = operands.inputs[t * kSpacing + FirstToken()][k];
         float& chain = chains[r][t];
         chain = fmaf(w.w, x.w, fmaf(w.z, x.z, fmaf(w.y, x.y, fmaf(w.x, x.x, chain))));
@@ -109,15 +111,17 @@ ASSAY_DEVICE void AddChains(const Operands& operands, ThreadSums& terms) {
 }
 
 // Called by a whole block, with the terms of its span. True if it got the sums of all.
-ASSAY_DEVICE bool AddSpans(const FloatArguments& arguments, ThreadSums& sums) {
+ASSAY_DEVICE bool AddSpans(const FloatArguments& arguments, int tokens, ThreadSums& sums) {
   constexpr int kCount = kThreadRows * kThreadTokens;
+  const auto is_live = [&](int i) { return i % kThreadTokens * kSpacing < tokens; };
   const auto term = [&](int span, int i) {
     return arguments.terms + ((blockIdx.x * gridDim.y + span) * kCount + i) * kThreads +
            threadIdx.x;
   };
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
-    *term(blockIdx.y, i) = std::exchange(sums[i / kThreadTokens][i % kThreadTokens], 0.0F);
+    if (is_live(i))
+      *term(blockIdx.y, i) = std::exchange(sums[i / kThreadTokens][i % kThreadTokens], 0.0F);
   }
   if (!EndsLast(&arguments.counters[blockIdx.x], gridDim.y)) return false;
 #pragma unroll 2
@@ -125,7 +129,7 @@ ASSAY_DEVICE bool AddSpans(const FloatArguments& arguments, ThreadSums& sums) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       float& sum = sums[i / kThreadTokens][i % kThreadTokens];
-      sum = AddTerm(sum, __ldcg(term(span, i)), 1);
+      sum = AddTerm(sum, is_live(i) ? __ldcg(term(span, i)) : 0, 1);
     }
   }
   return true;
@@ -157,7 +161,13 @@ __global__ void __launch_bounds__(kThreads, 2)
     for (int quarter = first; quarter < min(first + 4, quarters); ++quarter) {
       Stage<Block>(product, arguments.padded, first_row, piece, quarter, operands);
       __syncthreads();
-      AddChains(operands, terms);
+      if (piece.count <= kSpacing) {
+        AddChains<1>(operands, terms);
+      } else if (piece.count <= 2 * kSpacing) {
+        AddChains<2>(operands, terms);
+      } else {
+        AddChains<kThreadTokens>(operands, terms);
+      }
       __syncthreads();
     }
 #pragma unroll
@@ -167,7 +177,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     }
   }
 
-  if (gridDim.y > 1 && !AddSpans(arguments, sums)) return;
+  if (gridDim.y > 1 && !AddSpans(arguments, piece.count, sums)) return;
 
   auto& staged = *reinterpret_cast<SumTile*>(DynamicShared());
 #pragma unroll

@@ -1,4 +1,4 @@
-// Attention for many tokens, on Hopper. One thread copies whole tiles, and each warp group takes 64
+// Attention for many tokens, on Hopper. Whole tiles are copied, and each warp group takes 64
 // queries through them. The groups run freely, so the softmax of one hides the products of another.
 
 #include <algorithm>
@@ -15,31 +15,13 @@ constexpr int kGroupQueries = kGroupWarps * kWarpQueries;
 template <typename Tile>
 struct Shared {
   using Queries = typename Tile::KeyOctet[kGroups][kGroupQueries / 8];
-  using Ring = StageRing<Tile, std::min<int>(4, ((226 << 10) - sizeof(Queries)) / sizeof(Tile))>;
+  static constexpr int kStages = std::min<int>(4, ((226 << 10) - sizeof(Queries)) / sizeof(Tile));
 
   Queries queries;
-  Ring ring;
+  Tile tiles[kStages];
+  Barrier filled[kStages];
+  uint32_t readers_done[kStages];
 };
-
-// A product of limbs in one set of registers: the high part, and then the cross parts added to 256
-// times that.
-template <int kCount, typename StartHigh, typename StartCross>
-ASSAY_DEVICE void MultiplyLimbs(uint32_t (&sums)[kCount], StartHigh start_high,
-                                StartCross start_cross) {
-  BeginProducts();
-  start_high();
-  CommitProducts();
-  AwaitProducts<0>();
-  Pin(sums);
-#pragma unroll
-  for (uint32_t& sum : sums) sum = JoinLimbs(sum, 0);
-  Pin(sums);
-  BeginProducts();
-  start_cross();
-  CommitProducts();
-  AwaitProducts<0>();
-  Pin(sums);
-}
 
 template <typename Tile>
 ASSAY_DEVICE void MultiplyKeys(const typename Tile::KeyOctet* queries, const Tile& tile,
@@ -74,7 +56,7 @@ ASSAY_DEVICE void MultiplyValues(const Tile& tile, const typename Queries::Weigh
   }
 #pragma unroll
   for (int i = 0; i < 2 * kTileKeys / 32; ++i) Pin(weights[i % 2][i / 2]);
-  const Merger merges[2] = {queries.StartMerge(0, w[0]), queries.StartMerge(1, w[1])};
+  const float2 steps = queries.StartMerge(w);
   const SharedOperand values(tile.values[0][kHigh], kStride);
 #pragma unroll
   for (int first = 0; first < Tile::kSize; first += kChannels) {
@@ -94,7 +76,7 @@ ASSAY_DEVICE void MultiplyValues(const Tile& tile, const typename Queries::Weigh
           if constexpr (Tile::kValueLimbs == 2) start(kHigh, kLow);
         });
 #pragma unroll
-    for (int i = 0; i < kChannels / 2; ++i) queries.Merge(merges, first / 2 + i, sums[i]);
+    for (int i = 0; i < kChannels / 2; ++i) queries.Merge(steps, first / 2 + i, sums[i]);
   }
 }
 
@@ -120,6 +102,17 @@ struct Share {
   }
 };
 
+// Called by one thread.
+template <typename Tile>
+ASSAY_DEVICE void CopyTile(const AttentionOp& op, const Share& share, int t, int stage,
+                           Shared<Tile>& shared) {
+  if (t > share.last_tile) return;
+  shared.filled[stage].ExpectCopy(&shared.tiles[stage], &TileOf<Tile>(op, t, share.kv_head),
+                                  sizeof(Tile));
+}
+
+// The last warp to leave a stage fills it again. Warps only for that would take registers, without
+// which the softmax cannot overlap its chains of instructions.
 template <typename Tile>
 ASSAY_DEVICE void Attend(const BatchArguments& arguments, const Share& share, int warp,
                          Shared<Tile>& shared) {
@@ -138,36 +131,37 @@ ASSAY_DEVICE void Attend(const BatchArguments& arguments, const Share& share, in
   RingCursor at;
 #pragma unroll 1
   for (int t = share.first_tile; t <= share.last_tile; ++t) {
-    const Tile& tile = shared.ring.AwaitData(at);
+    shared.filled[at.index].Await(at.parity);
+    const Tile& tile = shared.tiles[at.index];
     int dots[2][kLaneKeys];
     MultiplyKeys(rounded, tile, dots);
     typename Queries::Weights weights[2];
     queries.Weigh(dots, tile.steps, t * kTileKeys, weights);
     MultiplyValues(tile, weights, queries);
-    shared.ring.Release(at);
+    __syncwarp();
+    if (ElectOneLane() && ArrivesLast(&shared.readers_done[at.index], share.groups * kGroupWarps))
+      CopyTile(arguments.op, share, t + Shared<Tile>::kStages, at.index, shared);
+    __syncwarp();
+    at.Advance(Shared<Tile>::kStages);
     queries.EndTile(t, share.first_tile, share.last_tile);
   }
 }
 
 template <typename Tile>
-__global__ void __launch_bounds__((kGroups + 1) * kGroupThreads, 1)
+__global__ void __launch_bounds__(kGroups* kGroupThreads, 1)
     HopperAttentionKernel(const __grid_constant__ HopperArguments arguments) {
   if constexpr (kHasWarpGroups) {
     auto& shared = *reinterpret_cast<Shared<Tile>*>(DynamicShared());
     const Share share(arguments);
-    shared.ring.Init(1, share.groups * kGroupWarps);
+    const int stage = threadIdx.x;
+    const bool starts = stage < Shared<Tile>::kStages;
+    if (starts) shared.filled[stage].Init(1), shared.readers_done[stage] = 0;
+    FenceForAsyncReaders();
+    __syncthreads();
     AwaitEarlierKernels();
-    if (const int warp = Warp(); warp < kGroups * kGroupWarps) {
-      TakeRegisters<kGroups>();
-      if (warp < share.groups * kGroupWarps) Attend(arguments.batch, share, warp, shared);
-    } else {
-      GiveUpRegisters();
-      if (threadIdx.x != kGroups * kGroupThreads) return;
-      RingCursor at;
-      for (int t = share.first_tile; t <= share.last_tile; ++t) {
-        shared.ring.Fill(at, 0, &TileOf<Tile>(arguments.batch.op, t, share.kv_head), sizeof(Tile));
-      }
-    }
+    if (starts) CopyTile(arguments.batch.op, share, share.first_tile + stage, stage, shared);
+    if (const int warp = Warp(); warp < share.groups * kGroupWarps)
+      Attend(arguments.batch, share, warp, shared);
   }
 }
 
@@ -184,7 +178,7 @@ void LaunchBatchAttention(Queue& queue, const AttentionOp& op) {
   const HopperArguments arguments = {batch, std::max(0, groups - blocks * (kGroups - 1))};
   VisitTile(op.shape, [&]<typename Tile>(Tile*) {
     if constexpr (ServesHeads(Tile::kSize)) {
-      queue.Launch(HopperAttentionKernel<Tile>, blocks * kv_heads, (kGroups + 1) * kGroupThreads,
+      queue.Launch(HopperAttentionKernel<Tile>, blocks * kv_heads, kGroups * kGroupThreads,
                    sizeof(Shared<Tile>), arguments);
     }
   });

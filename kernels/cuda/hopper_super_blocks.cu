@@ -6,7 +6,7 @@
 #include "kernels/cuda/super_limbs.cuh"
 
 namespace assay::cuda::hopper {
-namespace {
+namespace super_blocks {
 
 // Chunk c of a token has word c of each quarter, to match the weights.
 template <int kTokens>
@@ -45,7 +45,8 @@ struct SuperKind {
   static constexpr bool kTakesTurns = true;
 
   template <int kTokens>
-  static ASSAY_DEVICE void AddSpan(const Stage<SuperKind>& stage, int warp, Sums& sums) {
+  static ASSAY_DEVICE void AddSpan(const Stage<SuperKind>& stage, int warp,
+                                   const Codebooks<Block> (&/*books*/)[2], Sums& sums) {
     SpanProduct<Block, kTokens / 2> product(stage, warp);
     product.StartLimbs();
     product.AddTerms(sums);
@@ -147,10 +148,11 @@ class SpanProduct {
   uint32_t high_[kCount], low_[kCount];
 };
 
-}  // namespace
+}  // namespace super_blocks
 
 void LaunchSuperBlocks(Queue& queue, const ProjectionInput& input,
                        std::span<const Product> products) {
+  using namespace super_blocks;
   LaunchTiles<SuperKind, SuperPiece, ServesSuperBlocks>(queue, input, products);
 }
 

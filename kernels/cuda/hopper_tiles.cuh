@@ -6,9 +6,10 @@
 //   Piece              one span of 64 tokens, as arrays of kArrayBytes[] that Store() fills;
 //   Input              the same arrays for 128 tokens;
 //   kTakesTurns        whether AddSpan() calls AwaitTurn() and PassTurn();
-//   AddSpan<kTokens>   adds a warp's terms of one stage to its sums.
+//   AddSpan<kTokens>   adds a warp's terms of one stage to its sums, given each panel's codebooks.
 #pragma once
 
+#include "kernels/cuda/mix_levels.cuh"
 #include "kernels/cuda/outputs.cuh"
 #include "kernels/cuda/rounded_input.cuh"
 #include "kernels/cuda/warp_group.cuh"
@@ -145,10 +146,13 @@ ASSAY_DEVICE void ComputeTiles(const Arguments& arguments, Stages<Kind>& ring, i
   if (Kind::kTakesTurns && warp >= kGroupWarps) PassTurn(1);
   arguments.ForEachTile([&](const Group& group, int first_row) {
     Sums sums = {};
+    const Codebooks<typename Kind::Block> books[2] = {
+        {PanelMatrix(arguments.product, 0), group.member},
+        {PanelMatrix(arguments.product, 1), group.member}};
     const auto multiply = [&]<int kTokens>() {
 #pragma unroll 1
       for (int left = SpansOf(arguments.product.first.matrix.columns); left > 0; --left) {
-        Kind::template AddSpan<kTokens>(ring.AwaitData(at), warp, sums);
+        Kind::template AddSpan<kTokens>(ring.AwaitData(at), warp, books, sums);
         ring.Release(at);
       }
     };
@@ -192,7 +196,7 @@ void LaunchTiles(Queue& queue, const ProjectionInput& input, std::span<const Pro
   const std::byte* pieces = LaunchRound<Piece>(queue, input, grouping);
   for (const Product& product : products) {
     const int blocks = std::min(RowBlocksOf(product) * grouping.groups, queue.multiprocessors());
-    WeightBlocks::Visit(product.first.matrix.type, [&](auto tag) {
+    ProductBlocks::Visit(product.first.matrix.type, [&](auto tag) {
       using Block = typename decltype(tag)::Block;
       if constexpr (kServes(Block::kForm)) {
         queue.Launch(TilesKernel<KindOf<Block>>, blocks, kComputeThreads + kGroupThreads,

@@ -38,12 +38,17 @@ class LaneQueries {
   using Weights = TileWeights<kLaneKeys / 4>;
 
   ASSAY_DEVICE LaneQueries(const BatchArguments& arguments, int kv_head, int warps_first)
-      : arguments_(arguments), kv_head_(kv_head), warps_first_(warps_first) {
+      : arguments_(arguments), warps_first_(warps_first) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) scales_[r] = arguments.Query<kSize>(kv_head, number(r)).scale;
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const bool stored = number(r) < arguments.op.tokens * arguments.group();
+      rows_[r] = Opaque(stored ? static_cast<int>(arguments.IndexOf(kv_head, number(r))) : -1);
+    }
     const KeyRange earliest = arguments.KeysOf(warps_first),
                    latest = arguments.KeysOf(warps_first + kWarpQueries - 1);
-    common_ = {latest.first, earliest.last};
+    common_ = {Uniform(latest.first), Uniform(earliest.last)};
   }
 
   ASSAY_DEVICE int number(int r) const { return warps_first_ + 8 * r + Quad(); }
@@ -66,70 +71,79 @@ class LaneQueries {
         [&](int run) { return steps.values.Run(run_start(run)); }, weights);
   }
 
-  ASSAY_DEVICE Merger StartMerge(int r, const Weights& weights) {
-    return {stretch_[r], weights.scale};
+  // Called by a whole warp. This and Merge() are a Merger's two steps. The first is seldom needed,
+  // because a tile seldom raises the exponent.
+  ASSAY_DEVICE float2 StartMerge(const Weights (&weights)[2]) {
+    const Merger merges[2] = {{stretch_[0], weights[0].scale}, {stretch_[1], weights[1].scale}};
+    const float keeps[2] = {merges[0].keep(), merges[1].keep()};
+    if (__any_sync(kAllLanes, keeps[0] != 1 || keeps[1] != 1)) {
+#pragma unroll
+      for (int i = 0; i < 2 * kChannels; ++i) sums_[i % 2][i / 2] *= keeps[i % 2];
+    }
+    return {merges[0].step(), merges[1].step()};
   }
 
   // `i` counts through the tensor cores' results for successive octets of channels.
-  ASSAY_DEVICE void Merge(const Merger (&merges)[2], int i, int32_t tile_sum) {
+  ASSAY_DEVICE void Merge(float2 steps, int i, int32_t tile_sum) {
     float& sum = sums_[i / 2 % 2][i / 4 * 2 + i % 2];
-    sum = merges[i / 2 % 2](sum, static_cast<float>(tile_sum));
+    sum = fmaf(static_cast<float>(tile_sum), i / 2 % 2 == 0 ? steps.x : steps.y, sum);
   }
 
   // The total is touched once per stretch, so it lives in the output and not in registers.
   // Merging the first stretch into an empty total would leave its sums as they are.
   ASSAY_DEVICE void EndTile(int tile, int first_tile, int last_tile) {
     if ((tile + 1) % kStretchTiles != 0 && tile != last_tile) return;
-    const AttentionOp& op = arguments_.op;
+    const Merger merges[2] = {{total_[0], stretch_[0]}, {total_[1], stretch_[1]}};
+    if (tile / kStretchTiles != first_tile / kStretchTiles) {
+      ForEachPair([&](int r, const float* out, bool both, float& first, float& second) {
+        const float2 old = both ? *reinterpret_cast<const float2*>(out) : float2{out[0], 0};
+        first = merges[r](old.x, first), second = merges[r](old.y, second);
+      });
+    }
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      const Merger merge(total_[r], stretch_[r]);
       stretch_[r] = {};
-      const bool stored = number(r) < op.tokens * arguments_.group();
-      const int live = stored ? op.shape.head_size - 2 * QuadLane() : 0;
-      float* out =
-          op.out + arguments_.IndexOf(kv_head_, number(r)) * op.shape.head_size + 2 * QuadLane();
-      const auto channel = [](int i) { return i / 2 * 8 + i % 2; };
-      // A head of the full size is stored in pairs, with no test for each.
-      const bool whole = stored && op.shape.head_size == kSize;
-      if (tile / kStretchTiles != first_tile / kStretchTiles) {
-        if (whole) {
+      if (tile != last_tile) continue;
 #pragma unroll
-          for (int i = 0; i < kChannels; i += 2) {
-            const float2 old = *reinterpret_cast<const float2*>(out + channel(i));
-            sums_[r][i] = merge(old.x, sums_[r][i]),
-            sums_[r][i + 1] = merge(old.y, sums_[r][i + 1]);
-          }
-        } else {
-#pragma unroll
-          for (int i = 0; i < kChannels; ++i)
-            sums_[r][i] = merge(channel(i) < live ? out[channel(i)] : 0, sums_[r][i]);
-        }
-      }
-      if (tile == last_tile) {
-#pragma unroll
-        for (float& sum : sums_[r]) sum = AttentionOutput(sum, total_[r]);
-      }
-      if (whole) {
-#pragma unroll
-        for (int i = 0; i < kChannels; i += 2)
-          *reinterpret_cast<float2*>(out + channel(i)) = {sums_[r][i], sums_[r][i + 1]};
-      } else {
-#pragma unroll
-        for (int i = 0; i < kChannels; ++i) {
-          if (channel(i) < live) out[channel(i)] = sums_[r][i];
-        }
-      }
-#pragma unroll
-      for (float& sum : sums_[r]) sum = 0;
+      for (float& sum : sums_[r]) sum = AttentionOutput(sum, total_[r]);
     }
+    ForEachPair([&](int, float* out, bool both, float first, float second) {
+      both ? void(*reinterpret_cast<float2*>(out) = {first, second}) : void(out[0] = first);
+    });
+    memset(sums_, 0, sizeof(sums_));
   }
 
  private:
   static constexpr int kChannels = kSize / 4;
 
+  // Calls visit(query, place in the output, both, sum, next sum) for neighbouring channels, or with
+  // `both` false for one. Most warps have only whole heads, and need no test for each.
+  template <typename Visit>
+  ASSAY_DEVICE void ForEachPair(Visit visit) {
+    const int size = arguments_.op.shape.head_size;
+    const auto out = [&](int r) {
+      return arguments_.op.out + int64_t{rows_[r]} * size + 2 * QuadLane();
+    };
+    if (size == kSize && __all_sync(kAllLanes, rows_[1] >= 0)) {
+#pragma unroll
+      for (int i = 0; i < kChannels; ++i) {
+        const int r = i % 2, pair = i / 2;
+        visit(r, out(r) + 8 * pair, true, sums_[r][2 * pair], sums_[r][2 * pair + 1]);
+      }
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kChannels; ++i) {
+      const int r = i % 2, own = i / 2, channel = own / 2 * 8 + own % 2;
+      float spare = 0;
+      if (rows_[r] >= 0 && channel + 2 * QuadLane() < size)
+        visit(r, out(r) + channel, false, sums_[r][own], spare);
+    }
+  }
+
   const BatchArguments& arguments_;
-  int kv_head_, warps_first_;
+  int warps_first_;
+  int rows_[2];      // Of the output, or negative.
   KeyRange common_;  // The keys that all of the warp's queries see.
   float scales_[2];
   SoftmaxScale stretch_[2], total_[2];

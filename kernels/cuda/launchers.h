@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <span>
 
+#include "kernels/arithmetic/norm.h"
+#include "kernels/arithmetic/product.h"
 #include "kernels/blocks/form.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/expert_ops.h"
@@ -31,10 +33,16 @@ struct Product {
 
 constexpr int kMaxLaunchProducts = 7;
 
-bool FitsMatVec(const Queue& queue, const ProjectionInput& input, const Product& product);
+// The shared memory that ForEachSpan() needs.
+constexpr int SpanSumBytes(int columns) {
+  return RoundUp(2 * static_cast<int>(sizeof(float)) * DivideUp(columns, kSpan), 64);
+}
 
-// For a few tokens. The products have separate outputs.
-void LaunchMatVec(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
+constexpr bool HasUsualNorm(const ProjectionInput& input, int warps) {
+  const Norm& norm = input.norm;
+  return norm.weight != nullptr && norm.bias == nullptr && !norm.centered &&
+         input.columns % kRun == 0 && input.columns <= warps * kSpan;
+}
 
 // For many tokens. The products are all of one family.
 void LaunchMatMul(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
@@ -50,25 +58,51 @@ constexpr int kMaxSplitTokens = 8;
 // Returns the rounded queries, in scratch memory.
 const std::byte* LaunchAppend(Queue& queue, const AttentionOp& op);
 
-// These append to the cache too.
-void LaunchSplitAttention(Queue& queue, const AttentionOp& op);
+// The parts that attention for a few tokens leaves to be merged: see parts.cuh. A query that has
+// only one is in the output already.
+struct PartsOp {
+  float* parts;  // [tokens][heads][max_parts][stride()]
+  const int32_t* position;
+  float* out;
+  int tokens, heads, size, window;
+  int most_tiles_apart;  // With more, the parts are stretches.
+  int max_parts;
+
+  constexpr int stride() const { return 4 + ((size + 3) & ~3); }
+};
+
+constexpr int kMergeBytes = 17 << 10;  // Of shared memory.
+
+void LaunchMerge(Queue& queue, const PartsOp& op);
+
+// These append to the cache too. A cache is settled if no kernel that may still run writes it.
+PartsOp LaunchSplitAttention(Queue& queue, const AttentionOp& op, bool cache_is_settled);
 void LaunchBatchAttention(Queue& queue, const AttentionOp& op);
 
 void LaunchArgmax(Queue& queue, const ArgmaxOp& op);
 void LaunchNormalize(Queue& queue, const NormalizeOp& op);
 void LaunchRoute(Queue& queue, const RouteOp& op);
 void LaunchSumRoutes(Queue& queue, const SumRoutesOp& op);
+constexpr int kPooledBytes = kMaxHeadSize * sizeof(float);  // Shared memory for a pooled row.
 void LaunchAppendRows(Queue& queue, const AppendRowsOp& op);
 void LaunchSelectRows(Queue& queue, const SelectRowsOp& op);
 void LaunchAttendRows(Queue& queue, const AttendRowsOp& op);
-void LaunchMixStreams(Queue& queue, const MixStreamsOp& op);
+// Unless it `balances`, it leaves the gains' logits in their place.
+void LaunchMixStreams(Queue& queue, const MixStreamsOp& op, bool balances);
+
+// Turns a token's logits into its gains.
+struct BalanceOp {
+  int count, rounds;
+  float epsilon;
+  float* gains;
+};
 
 // Faster forms of some of these, for a queue that has_warp_groups().
 namespace hopper {
 
 constexpr bool ServesSuperBlocks(const Form& form) { return form.family == Family::kSuperBlock; }
 constexpr bool ServesSmallBlocks(const Form& form) {
-  return form.family == Family::kSmallBlock && form.sub_size == 32 && !form.has_min;
+  return form.family == Family::kSmallBlock && (form.sub_size == 32 || form.mixed);
 }
 constexpr bool ServesHeads(int size) { return size <= 128; }
 

@@ -17,12 +17,7 @@ __global__ void NormalizeKernel(const __grid_constant__ NormalizeOp op) {
   float* out = op.out + int64_t{blockIdx.x} * columns;
   ForEachSpan<false>(
       op.input, op.input.Row(blockIdx.x), DynamicShared(), [&](int span, const Run& run) {
-        Run result = op.combine == Combine::kReplace ? Run{} : LoadRun(out, columns, span);
-#pragma unroll
-        for (int i = 0; i < kRun; ++i) {
-          result.values[i] = Combined(op.combine, result.values[i], run.values[i]) * op.scale;
-        }
-        StoreRun(result, columns, span, out);
+        StoreRun(CombinedRun<false>(op, run, out, span, PlainReader{}), columns, span, out);
       });
 }
 

@@ -65,6 +65,17 @@ class OutputRow {
   template <int kCount>
   ASSAY_DEVICE void Store(const int (&to)[kCount], const Values<kCount>& old,
                           float (&first)[kCount], float (&second)[kCount]) const {
+    Finish(old, first, second);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (to[i] >= 0) At(to[i]) = first[i];
+    }
+  }
+
+  // Leaves the results in `first`.
+  template <int kCount>
+  ASSAY_DEVICE void Finish(const Values<kCount>& old, float (&first)[kCount],
+                           float (&second)[kCount]) const {
     ActivateAll(product_.first, first_bias_, first);
     if (product_.first.combine != Combine::kReplace) {
 #pragma unroll
@@ -75,10 +86,6 @@ class OutputRow {
       ClampAll(product_.second, second_bias_, second);
 #pragma unroll
       for (int i = 0; i < kCount; ++i) first[i] *= second[i];
-    }
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (to[i] >= 0) At(to[i]) = first[i];
     }
   }
 

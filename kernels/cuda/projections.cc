@@ -26,18 +26,21 @@ std::vector<Product> PairUp(std::span<const Projection> projections) {
   return products;
 }
 
-// Products with the same path can share a launch, or at least their prepared input.
+// Products with the same path can share a launch, or at least their prepared input. The empty
+// path is the chain.
 struct Path {
-  void (*launch)(Queue& queue, const ProjectionInput& input, std::span<const Product> products);
+  void (*launch)(Queue& queue, const ProjectionInput& input,
+                 std::span<const Product> products) = nullptr;
   int variant = 0;
 
   bool operator==(const Path&) const = default;
 };
 
-Path PathOf(const Queue& queue, const ProjectionInput& input, const Product& product) {
+Path PathOf(const Chain& chain, const ProjectionInput& input, const Product& product) {
+  const Queue& queue = chain.queue();
   const TensorType type = product.first.matrix.type;
   const Form form = FormOf(type);
-  if (FitsMatVec(queue, input, product)) return {LaunchMatVec};
+  if (chain.Takes(input, product)) return {};
   if (form.family == Family::kFloat) return {LaunchFloatMatMul, static_cast<int>(type)};
   if (queue.has_warp_groups() && hopper::ServesSuperBlocks(form))
     return {hopper::LaunchSuperBlocks};
@@ -53,17 +56,18 @@ bool HasRoom(std::span<const Product> launch, const Product& next) {
 
 }  // namespace
 
-void LaunchProjections(Queue& queue, const ProjectionInput& input,
+void LaunchProjections(Chain& chain, const ProjectionInput& input,
                        std::span<const Projection> projections) {
   const std::vector<Product> products = PairUp(projections);
   for (std::span<const Product> left = products; !left.empty();) {
-    const Path path = PathOf(queue, input, left.front());
+    const Path path = PathOf(chain, input, left.front());
     size_t count = 1;
-    while (count < left.size() && PathOf(queue, input, left[count]) == path &&
+    while (count < left.size() && PathOf(chain, input, left[count]) == path &&
            HasRoom(left.first(count), left[count])) {
       ++count;
     }
-    path.launch(queue, input, left.first(count));
+    path.launch == nullptr ? chain.Add(input, left.first(count))
+                           : path.launch(chain.Flush(), input, left.first(count));
     left = left.subspan(count);
   }
 }

@@ -2,13 +2,13 @@
 
 #include <span>
 
-#include "kernels/cuda/queue.h"
+#include "kernels/cuda/chain.h"
 #include "kernels/ops.h"
 
 namespace assay::cuda {
 
 // Does the projections in as few launches as their types and outputs allow.
-void LaunchProjections(Queue& queue, const ProjectionInput& input,
+void LaunchProjections(Chain& chain, const ProjectionInput& input,
                        std::span<const Projection> projections);
 
 }  // namespace assay::cuda

@@ -9,7 +9,19 @@
 
 #define ASSAY_DEVICE __device__ __forceinline__
 
+// Caps a kernel's registers, where kernels can overlap. Older toolkits can only name the threads.
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12040
+#define ASSAY_REGISTERS(threads, registers) __maxnreg__(registers)
+#else
+#define ASSAY_REGISTERS(threads, registers) \
+  __launch_bounds__(threads, 128 * 512 / (threads) / (registers))
+#endif
+
 namespace assay::cuda {
+
+// A quarter of a multiprocessor has 512 registers a lane: for five warps of a chain and two others.
+constexpr int kChainRegisters = 56;
+constexpr int kRegistersBesideChain = 112;
 
 constexpr int kWarpLanes = 32;
 constexpr uint32_t kAllLanes = 0xffffffff;
@@ -21,8 +33,27 @@ ASSAY_DEVICE float Component(float4 four, int i) {
 
 ASSAY_DEVICE int Lane() { return threadIdx.x % kWarpLanes; }
 
-// The shuffle tells the compiler that the value is the same across the warp.
-ASSAY_DEVICE int Warp() { return __shfl_sync(kAllLanes, threadIdx.x / kWarpLanes, 0); }
+// Hides where a value came from, so that the compiler does not keep all that follows from it in
+// registers across an outer loop.
+ASSAY_DEVICE int Opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// Tells the compiler that a value is the same across the warp, which frees registers.
+ASSAY_DEVICE int Uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
+
+ASSAY_DEVICE int Warp() { return Uniform(threadIdx.x / kWarpLanes); }
+
+// Called by a whole warp.
+template <typename T>
+ASSAY_DEVICE T FromLane(T value, int lane) {
+  uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof(T));
+  for (uint32_t& word : words) word = __shfl_sync(kAllLanes, word, lane);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
 
 // Tensor cores see a warp as eight quads of four lanes.
 ASSAY_DEVICE int Quad() { return Lane() / 4; }
@@ -57,6 +88,12 @@ ASSAY_DEVICE T ReduceMax(T value) {
   }
 #endif
   return Reduce<kLanes>(value, [](T a, T b) { return max(a, b); });
+}
+
+// As __syncthreads(), for some warps.
+ASSAY_DEVICE void SyncFirstWarps(int warps) {
+  __syncwarp();
+  asm volatile("bar.sync 1, %0;" ::"r"(warps * kWarpLanes) : "memory");
 }
 
 ASSAY_DEVICE void LetNextKernelStart() {
@@ -101,9 +138,12 @@ ASSAY_DEVICE bool EndsLast(uint32_t* counter, uint32_t blocks) {
   __syncthreads();
   bool last = false;
   if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(counter, blocks - 1) == blocks - 1;
-    __threadfence();
+    uint32_t before;
+    asm volatile("atom.inc.acq_rel.gpu.global.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(counter), "r"(blocks - 1)
+                 : "memory");
+    last = before == blocks - 1;
   }
   return __syncthreads_or(last);
 }
@@ -124,17 +164,49 @@ ASSAY_DEVICE void LoadOnce(const std::byte* from, uint32_t* to) {
   }
 }
 
-// Called by a whole block. The range is aligned to 16 bytes at both ends.
-ASSAY_DEVICE void PrefetchToL2(const void* start, int bytes) {
+// For what is read once, and would otherwise push code and activations out of the L2 cache.
+ASSAY_DEVICE uint64_t EvictFirst() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+ASSAY_DEVICE uint4 LoadPassing(const uint4* from) {
+#if __CUDA_ARCH__ >= 800
+  uint4 words;
+  asm volatile("ld.global.cg.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(from), "l"(EvictFirst())
+               : "memory");
+  return words;
+#else
+  return __ldcg(from);
+#endif
+}
+
+// True in one lane. Unlike a test of the lane's number, this tells the compiler so.
+ASSAY_DEVICE bool ElectOneLane() {
+#if __CUDA_ARCH__ >= 900
+  uint32_t elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }"
+               : "=r"(elected));
+  return elected;
+#else
+  return Lane() == 0;
+#endif
+}
+
+// Called by `warps` whole warps. The range is aligned to 16 bytes at both ends.
+ASSAY_DEVICE void PrefetchToL2(const void* start, int bytes, int warp, int warps) {
   const auto* first = static_cast<const std::byte*>(start);
 #if __CUDA_ARCH__ >= 900
-  constexpr int kPiece = 4096;
-  for (int at = threadIdx.x * kPiece; at < bytes; at += blockDim.x * kPiece) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + at),
-                 "r"(min(kPiece, bytes - at)));
+  const int share = (bytes + 128 * warps - 1) / (128 * warps) * 128, at = warp * share;
+  if (at < bytes && ElectOneLane()) {
+    asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(first + at),
+                 "r"(min(share, bytes - at)), "l"(EvictFirst()));
   }
 #else
-  for (int at = threadIdx.x * 128; at < bytes; at += blockDim.x * 128) {
+  for (int at = (warp * kWarpLanes + Lane()) * 128; at < bytes; at += warps * kWarpLanes * 128) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(first + at));
   }
 #endif

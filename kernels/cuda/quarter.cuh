@@ -132,6 +132,18 @@ class Quarter {
     return PickBytes(pick(kBook.words[0]), pick(kBook.words[1]), halves >> word % 2 * 16);
   }
 
+  // The same, times 2^Lift(). Where a sub-block's levels lie alike in their bytes, they need no
+  // shift.
+  static constexpr int Lift(int sub) {
+    constexpr int kSubWords = kLevelWords / kSubs;
+    const bool alike = !kHasCodebook && kHighBits == 0 && kSubWords <= 2 * kLowBits;
+    return alike ? sub * kSubWords / (2 * kLowBits) * kLowBits : 0;
+  }
+  ASSAY_DEVICE uint32_t LiftedLevels(int word) const {
+    const int lift = Lift(word * kSubs / kLevelWords);
+    return lift == 0 ? Levels(word) : Plane<kLowBits>(0, word, lift);
+  }
+
   // Small blocks: the stored d, or min, of a sub-block and of its neighbour.
   ASSAY_DEVICE uint32_t PairOfD(int sub) const { return words_[kCodesAt + sub / 2]; }
   ASSAY_DEVICE uint32_t PairOfMins(int sub) const { return kHasMin ? PairOfD(kSubs + sub) : 0; }

@@ -11,14 +11,22 @@ Queue::Queue() {
   Check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, gpu_));
   Check(cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu_));
   Check(ProbeForWarpGroups(has_warp_groups_));
+  int version = 0;
+  int machine = 0;
+  Check(ProbeForVersions(version, machine));
+  // Code for an older GPU lacks the wait that makes overlap safe, even when a newer one runs it.
+  has_bulk_copies_ = version >= 90;
+  constexpr size_t kCounterBytes = kCounters * sizeof(uint32_t);
   Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
-  Check(cudaMalloc(reinterpret_cast<void**>(&counters_), kCounters * sizeof(uint32_t)));
-  Check(cudaMemsetAsync(counters_, 0, kCounters * sizeof(uint32_t), stream_));
+  Check(cudaMalloc(reinterpret_cast<void**>(&counters_), kCounterBytes));
+  Check(cudaMalloc(reinterpret_cast<void**>(&mailboxes_), sizeof(float) * 2 * kMailboxFloats));
+  Check(cudaMemsetAsync(counters_, 0, kCounterBytes, stream_));
 }
 
 Queue::~Queue() {
   for (void* scratch : scratch_) cudaFree(scratch);
   cudaFree(counters_);
+  cudaFree(mailboxes_);
   if (stream_ != nullptr) cudaStreamDestroy(stream_);
 }
 
@@ -30,29 +38,32 @@ std::byte* Queue::Scratch(size_t bytes, Bank bank) {
   return banks_[bank].data();
 }
 
-void Queue::Prepare(const void* kernel, Split split) {
+void Queue::Prepare(const void* kernel, Needs needs) {
   cudaFuncAttributes attributes{};
   Check(cudaFuncGetAttributes(&attributes, kernel));
-  // Code for an older GPU lacks the wait that makes overlap safe, even when a newer one runs it.
-  overlap_ = attributes.ptxVersion >= 90;
   Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_limit_ - static_cast<int>(attributes.sharedSizeBytes)));
-  // With room for two matrix-vector blocks, decoding on an H100 is a sixth slower.
-  const int shared_percent = split == kAllShared ? 100 : 55;
+  const int shared_percent = needs == kLargeCache || !has_bulk_copies_ ? 55 : 100;
   Check(
       cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent));
 }
 
 void Queue::LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes,
-                      void* arguments, Split split) {
-  settled_ = false;
-  if (prepared_.insert(kernel).second) Prepare(kernel, split);
+                      void* arguments, Needs needs) {
+  if (prepared_.insert(kernel).second) Prepare(kernel, needs);
   if (error_ != cudaSuccess) return;
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config = {grid,    dim3(threads), shared_bytes,
-                                     stream_, &overlap,      overlap_ && !fenced_ ? 1U : 0U};
+  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchConfig_t config = {grid, dim3(threads), shared_bytes, stream_, attributes, 0};
+  if (has_bulk_copies_ && !fenced_) {
+    cudaLaunchAttribute& overlap = attributes[config.numAttrs++];
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (needs == kAllAtOnce) {
+    cudaLaunchAttribute& together = attributes[config.numAttrs++];
+    together.id = cudaLaunchAttributeCooperative;
+    together.val.cooperative = 1;
+  }
   fenced_ = false;
   Check(cudaLaunchKernelExC(&config, kernel, &arguments));
 }

@@ -15,6 +15,7 @@ namespace assay::cuda {
 class Queue {
  public:
   static constexpr int kCounters = 1 << 16;
+  static constexpr int kMailboxFloats = 1 << 17;
 
   Queue();
   ~Queue();
@@ -26,6 +27,8 @@ class Queue {
   size_t shared_limit() const { return shared_limit_; }
   // Whether the GPU runs code for sm_90a.
   bool has_warp_groups() const { return has_warp_groups_; }
+  // Whether it runs code for Hopper or later, in which kernels can also overlap.
+  bool has_bulk_copies() const { return has_bulk_copies_; }
 
   cudaError_t error() const { return error_; }
   void Check(cudaError_t error) { error_ = error_ == cudaSuccess ? error : error_; }
@@ -39,30 +42,33 @@ class Queue {
 
   // Zero before and after every kernel.
   uint32_t* counters() const { return counters_; }
+  // One of two, for the blocks of a chain.
+  float* mailbox(int side) const { return mailboxes_ + ptrdiff_t{side} * kMailboxFloats; }
 
   // Keeps the next kernel from starting early, for one that has written weights.
   void Fence() { fenced_ = true; }
 
-  // Whether all kernels before the last have ended by the time that the next one starts.
-  bool settled() const { return settled_; }
-  void MarkSettled() { settled_ = true; }
-
-  // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike.
-  enum Split { kUsualShared, kAllShared };
+  enum Needs {
+    kUsual,
+    kAllAtOnce,  // Its blocks wait for one another.
+    // Kernels share a multiprocessor only if they split its L1 cache and shared memory alike, so
+    // the others all take the most shared memory.
+    kLargeCache,
+  };
 
   // The kernel may start before the last one ends, so it must call AwaitEarlierKernels() before it
   // touches anything but weights.
   template <typename Arguments>
   void Launch(void (*kernel)(Arguments), dim3 grid, int threads, size_t shared_bytes,
-              Arguments arguments, Split split = kUsualShared) {
+              Arguments arguments, Needs needs = kUsual) {
     LaunchAny(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes, &arguments,
-              split);
+              needs);
   }
 
  private:
-  void Prepare(const void* kernel, Split split);
+  void Prepare(const void* kernel, Needs needs);
   void LaunchAny(const void* kernel, dim3 grid, int threads, size_t shared_bytes, void* arguments,
-                 Split split);
+                 Needs needs);
 
   cudaError_t error_ = cudaSuccess;
   int gpu_ = 0;
@@ -70,11 +76,11 @@ class Queue {
   int multiprocessors_ = 1;
   int shared_limit_ = 0;
   bool has_warp_groups_ = false;
-  bool overlap_ = false;
+  bool has_bulk_copies_ = false;
   bool fenced_ = false;
-  bool settled_ = false;
   std::unordered_set<const void*> prepared_;
   uint32_t* counters_ = nullptr;
+  float* mailboxes_ = nullptr;
   std::vector<void*> scratch_;  // Outgrown ones stay, because recorded graphs point into them.
   std::span<std::byte> banks_[2];
 };

@@ -18,21 +18,44 @@ struct Run {
 // How many of the lane's values in a span lie within the row, or more.
 ASSAY_DEVICE int LiveInRun(int length, int span) { return length - span * kSpan - Lane() * kRun; }
 
+// Reads values that are there before the kernel starts. See mail.cuh for others.
+struct PlainReader {
+  static ASSAY_DEVICE float Load(const float* from) { return *from; }
+  static ASSAY_DEVICE float4 LoadFour(const float* from) {
+    return *reinterpret_cast<const float4*>(from);
+  }
+  // Called by a whole warp, whose lanes call reload() until their values have come.
+  template <int kCount, typename Reload>
+  ASSAY_DEVICE void Await(const float (&)[kCount], Reload /*reload*/) const {}
+};
+
 // A row whose length is a multiple of eight must be aligned to 16 bytes. `kWholeRuns` promises
 // such a length.
-template <bool kWholeRuns = false>
+template <bool kWholeRuns = false, typename Reader = PlainReader>
 ASSAY_DEVICE Run LoadRun(const float* row, int length, int span) {
   const int live = LiveInRun(length, span);
   const float* from = row + span * kSpan + Lane() * kRun;
   Run run = {};
   if (!kWholeRuns && length % kRun != 0) {
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) run.values[i] = i < live ? from[i] : 0;
+    for (int i = 0; i < kRun; ++i) run.values[i] = i < live ? Reader::Load(from + i) : 0;
   } else if (live > 0) {
-    const float4 a = reinterpret_cast<const float4*>(from)[0];
-    const float4 b = reinterpret_cast<const float4*>(from)[1];
+    const float4 a = Reader::LoadFour(from), b = Reader::LoadFour(from + 4);
     run = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
   }
+  return run;
+}
+
+// Called by a whole warp, after LoadRun().
+template <bool kWholeRuns, typename Reader>
+ASSAY_DEVICE void AwaitRun(Run& run, const float* row, int length, int span, Reader reader) {
+  reader.Await(run.values, [&] { run = LoadRun<kWholeRuns, Reader>(row, length, span); });
+}
+
+template <bool kWholeRuns, typename Reader>
+ASSAY_DEVICE Run ReadRun(const float* row, int length, int span, Reader reader) {
+  Run run = LoadRun<kWholeRuns, Reader>(row, length, span);
+  AwaitRun<kWholeRuns>(run, row, length, span, reader);
   return run;
 }
 
@@ -75,19 +98,15 @@ ASSAY_DEVICE RowStatistics MeasureRuns(const Norm& norm, const Run (&runs)[kSpan
   return statistics;
 }
 
-// The shared memory that ForEachSpan() needs.
-ASSAY_PORTABLE size_t SpanSumBytes(int columns) {
-  return RoundUp(2 * sizeof(float) * DivideUp(columns, kSpan), sizeof(uint4));
-}
-
-// Called by a whole block. Calls visit(span, run) with the normalized values of a row of the input.
-template <bool kWholeRuns, typename Visit>
+// Called by a block's first `warps`. Calls visit(span, run) with the normalized values of a row of
+// the input.
+template <bool kWholeRuns, typename Visit, typename Reader = PlainReader>
 ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, std::byte* span_sums,
-                              Visit visit) {
+                              Visit visit, int warps = blockDim.x / kWarpLanes,
+                              Reader reader = {}) {
   const int length = input.columns;
   const int spans = DivideUp(length, kSpan);
   const int warp = Warp();
-  const int warps = blockDim.x / kWarpLanes;
   const Norm& norm = input.norm;
   const auto load = [&](const float* from, int span) {
     return LoadRun<kWholeRuns>(from, length, span);
@@ -97,7 +116,8 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, st
   Run runs[kInFlight];
   const auto load_runs = [&](int first) {
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) runs[i] = load(row, first + i * warps);
+    for (int i = 0; i < kInFlight; ++i)
+      runs[i] = LoadRun<kWholeRuns, Reader>(row, length, first + i * warps);
   };
   load_runs(warp);
   if (norm.weight == nullptr) {
@@ -105,7 +125,10 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, st
     for (int first = warp; first < spans; load_runs(first += kInFlight * warps)) {
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        if (first + i * warps < spans) visit(first + i * warps, runs[i]);
+        const int span = first + i * warps;
+        if (span >= spans) break;
+        AwaitRun<kWholeRuns>(runs[i], row, length, span, reader);
+        visit(span, runs[i]);
       }
     }
     return;
@@ -113,7 +136,10 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, st
 
   // A row under a norm seldom has more spans than the block has warps.
   Run weight = load(norm.weight, warp);
-  const auto run_of = [&](int span) { return span == warp ? runs[0] : load(row, span); };
+  AwaitRun<kWholeRuns>(runs[0], row, length, warp, reader);
+  const auto run_of = [&](int span) {
+    return span == warp ? runs[0] : ReadRun<kWholeRuns>(row, length, span, reader);
+  };
   auto* sums = reinterpret_cast<float*>(span_sums);
   const RowStatistics statistics = MeasureRow(norm, length, [&](auto step) {
 #pragma unroll 1
@@ -121,7 +147,7 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, st
       const float sum = SumSpan(run_of(span), LiveInRun(length, span), step);
       if (Lane() == 0) sums[span] = sum;
     }
-    __syncthreads();
+    SyncFirstWarps(warps);
     float total = 0;
 #pragma unroll 8
     for (int span = 0; span < spans; ++span) total += sums[span];
@@ -139,6 +165,45 @@ ASSAY_DEVICE void ForEachSpan(const ProjectionInput& input, const float* row, st
     }
     visit(span, run);
   }
+}
+
+// For an input that HasUsualNorm(), this takes half the time of ForEachSpan(). Each of the warps
+// gets its own span. Zeros past the row's end add nothing to its squares.
+template <int kWarps, typename Reader>
+ASSAY_DEVICE Run NormalizedSpan(const ProjectionInput& input, const float* row,
+                                std::byte* span_sums, int warp, Reader reader) {
+  const int length = input.columns;
+  const Run weight = LoadRun<true>(input.norm.weight, length, warp);
+  Run run = ReadRun<true>(row, length, warp, reader);
+  const RowStatistics statistics =
+      MeasureRow({.epsilon = input.norm.epsilon}, length, [&](auto step) {
+        const float sum = SumSpan(run, kRun, step);
+        if (ElectOneLane()) reinterpret_cast<float*>(span_sums)[warp] = sum;
+        SyncFirstWarps(kWarps);
+        float total = 0;
+#pragma unroll
+        for (int i = 0; i < kWarps; ++i)
+          total += Component(reinterpret_cast<const float4*>(span_sums)[i / 4], i % 4);
+        return total;
+      });
+#pragma unroll
+  for (int i = 0; i < kRun; ++i)
+    run.values[i] = statistics.Normalize(run.values[i], weight.values[i], 0);
+  if (!statistics.finite()) Raise(input.fault);
+  return run;
+}
+
+// Called by a whole warp. Finishes a normalized run, given the row that it replaces.
+template <bool kWholeRuns, typename Reader>
+ASSAY_DEVICE Run CombinedRun(const NormalizeOp& op, const Run& run, const float* old_row, int span,
+                             Reader reader) {
+  Run result = op.combine == Combine::kReplace
+                   ? Run{}
+                   : ReadRun<kWholeRuns>(old_row, op.input.columns, span, reader);
+#pragma unroll
+  for (int i = 0; i < kRun; ++i)
+    result.values[i] = Combined(op.combine, result.values[i], run.values[i]) * op.scale;
+  return result;
 }
 
 // For a group of values that kLanes neighbouring lanes hold.

@@ -102,8 +102,10 @@ struct RoundedPart {
         });
         d[sub] = book.d;
       } else {
-        dots[sub] = add(-Q::kZero * sums[sub],
-                        [&](int i, int dot) { return Dot4(weights.Levels(i), words[i], dot); });
+        const auto product = [&](int i, int dot) {
+          return Dot4(weights.LiftedLevels(i), words[i], dot);
+        };
+        dots[sub] = add(-(Q::kZero << Q::Lift(sub)) * sums[sub], product) >> Q::Lift(sub);
         if constexpr (!Q::kSuper) d[sub] = Q::D(weights.PairOfD(sub), sub);
       }
     }

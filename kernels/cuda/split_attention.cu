@@ -1,5 +1,4 @@
-// Attention for a few tokens. The keys are split into parts, each a tile or a stretch, which blocks
-// sum side by side; whichever block ends last merges them in order.
+// Attention for a few tokens: the sums of the parts in parts.cuh.
 //
 // A block serves up to eight heads of one token and KV head. The cache is the 16-row operand of the
 // tensor cores, read straight from global memory, and the heads are the 8 columns.
@@ -8,6 +7,7 @@
 
 #include "kernels/cuda/cache_tile.cuh"
 #include "kernels/cuda/mma.cuh"
+#include "kernels/cuda/parts.cuh"
 #include "kernels/cuda/softmax.cuh"
 
 namespace assay::cuda {
@@ -16,41 +16,13 @@ namespace {
 constexpr int kWarps = kTileKeys / 16;
 constexpr int kThreads = kWarps * kWarpLanes;
 constexpr int kBlockHeads = 8;
-static_assert(kBlockHeads <= kWarps);
-
-// Up to this many tiles, one block does better alone than several that must then meet.
-constexpr int kMaxLoneTiles = 3;
-// Parts are tiles while no block gets more than this many.
-constexpr int kMaxTilesPerBlock = 3;
-
-// How one query's keys are split. It follows the position, so a recorded launch serves any.
-struct Split {
-  int first_tile, last_tile;
-  int part_tiles;
-
-  ASSAY_DEVICE explicit Split(KeyRange keys)
-      : first_tile(keys.first / kTileKeys), last_tile(keys.last / kTileKeys) {
-    const int tiles = last_tile - first_tile + 1;
-    part_tiles =
-        tiles > kMaxLoneTiles && tiles <= kMaxTilesPerBlock * gridDim.y ? 1 : kStretchTiles;
-  }
-
-  ASSAY_DEVICE int parts() const { return last_tile / part_tiles - first_tile / part_tiles + 1; }
-  ASSAY_DEVICE int Start(int part) const {
-    return max(first_tile, (first_tile / part_tiles + part) * part_tiles);
-  }
-  ASSAY_DEVICE int End(int part) const { return min(last_tile + 1, Start(part + 1)); }
-};
-
-template <int kSize>
-struct alignas(16) PartSum {
-  float sums[kSize];
-  SoftmaxScale scale;
-};
+static_assert(kBlockHeads <= kWarps && sizeof(TileSteps) == kThreads * sizeof(float));
 
 template <int kSize>
 struct Shared {
-  RoundedQuery<kSize> queries[kBlockHeads];
+  RoundedQuery<kSize> queries[kBlockHeads], new_key;
+  float new_steps[2];  // Of the key and the value.
+  TileSteps steps;
   // Rows are padded against bank conflicts.
   alignas(16) int dots[kBlockHeads][kTileKeys + 4];
   alignas(16) uint32_t weights[2][kBlockHeads][kTileKeys / 4 + 16];
@@ -64,55 +36,76 @@ class PartSummer {
   static constexpr int kRounds = DivideUp(Tile::kSize / 16, kWarps);
 
   ASSAY_DEVICE PartSummer(Shared<Tile::kSize>& shared, int heads, const Tile& first)
-      : shared_(shared), warp_(Warp()), heads_(heads) {
+      : shared_(shared), heads_(heads) {
     LoadKeys(first);
-    LoadValues(first);
   }
 
-  // Called by a whole block. Starts to load `next`, if any, as registers fall free.
-  ASSAY_DEVICE void AddTile(KeyRange keys, bool alone, const Tile* next) {
-    MultiplyKeys();
-    const float4 key_steps = key_steps_;
-    if (next != nullptr) LoadKeys(*next);
-    __syncthreads();
-    if (warp_ < heads_) WeighHead(keys, key_steps);
-    __syncthreads();
-    MultiplyValues(alone);
-    if (next != nullptr) LoadValues(*next);
-  }
-
-  // Calls visit(head, channel, sum, scale).
-  template <typename Visit>
-  ASSAY_DEVICE void ForEachSum(Visit visit) const {
+  // For a key that was appended to the first tile since.
+  ASSAY_DEVICE void TakeNewKey(int key) {
+    const int row = RowOfKey(key);
 #pragma unroll
-    for (int i = 0; i < 4 * kRounds; ++i) {
-      const int head = 2 * QuadLane() + i % 2;
-      const int channel = 8 * (ValueOctet(i / 4) + i % 4 / 2) + Quad();
-      if (head < heads_ && channel < Tile::kSize) {
-        visit(head, channel, sums_[i / 4][i % 4], scales_[i % 2]);
-      }
+    for (int octet = 0; octet < 2; ++octet) {
+      if (16 * warp() + 8 * octet + Quad() != row) continue;
+#pragma unroll
+      for (int i = 0; i < 2 * Tile::kChunks; ++i)
+        keys_[octet][i % 2][i / 2] = shared_.new_key.Chunk(static_cast<Limb>(i % 2), i / 2);
     }
+    if (threadIdx.x % kTileKeys == key) step_ = shared_.new_steps[threadIdx.x / kTileKeys];
+  }
+
+  // Called by a whole block. A warp that needs one load waits for all, so they start together: the
+  // values of this tile, and the keys of the next if there is one.
+  template <typename Turn, typename Meanwhile>
+  ASSAY_DEVICE void AddTile(const Turn& turn, Meanwhile meanwhile) {
+    MultiplyKeys();
+    reinterpret_cast<float*>(&shared_.steps)[threadIdx.x] = step_;
+    LoadValues(*turn.tile);
+    if (turn.next != nullptr) LoadKeys(*turn.next);
+    __syncthreads();
+    if (warp() < heads_) WeighHead(turn.keys);
+    meanwhile();
+    __syncthreads();
+    MultiplyValues(turn.is_alone);
+  }
+
+  // Calls start(head, scale) for each of the lane's heads, and then what that returns with each of
+  // its channels and their sums. The next part starts from nothing.
+  template <typename Start>
+  ASSAY_DEVICE void EndPart(Start start) {
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      const int head = 2 * QuadLane() + h;
+      if (head < heads_ && HasChannels()) {
+        const auto take = start(head, scales_[h]);
+#pragma unroll
+        for (int i = 0; i < 2 * kRounds; ++i)
+          take(8 * (ValueOctet(i / 2) + i % 2) + Quad(), sums_[i / 2][i % 2 * 2 + h]);
+      }
+      scales_[h] = {};
+    }
+    memset(sums_, 0, sizeof(sums_));
   }
 
  private:
-  static ASSAY_DEVICE uint4 Load(const Fragment& fragment) { return __ldcg(&fragment.OwnChunk()); }
-  static ASSAY_DEVICE float4 Load(const Steps& steps) { return __ldcg(&steps.Run(4 * Lane())); }
+  static ASSAY_DEVICE int warp() { return threadIdx.x / kWarpLanes; }
+  static ASSAY_DEVICE uint4 Load(const Fragment& fragment) {
+    return LoadPassing(&fragment.OwnChunk());
+  }
 
-  ASSAY_DEVICE int ValueOctet(int round) const { return 2 * (round * kWarps + warp_); }
+  ASSAY_DEVICE int ValueOctet(int round) const { return 2 * (round * kWarps + warp()); }
   ASSAY_DEVICE bool HasChannels() const {
-    return Tile::kSize >= 16 * kWarps || 16 * warp_ < Tile::kSize;
+    return Tile::kSize >= 16 * kWarps || 16 * warp() < Tile::kSize;
   }
 
   ASSAY_DEVICE void LoadKeys(const Tile& tile) {
 #pragma unroll
     for (int i = 0; i < 4 * Tile::kChunks; ++i) {
-      keys_[i % 2][i / 2 % 2][i / 4] = Load(tile.keys[2 * warp_ + i % 2][i / 2 % 2][i / 4]);
+      keys_[i % 2][i / 2 % 2][i / 4] = Load(tile.keys[2 * warp() + i % 2][i / 2 % 2][i / 4]);
     }
-    if (warp_ < heads_) key_steps_ = Load(tile.steps.keys);
+    step_ = __ldcg(reinterpret_cast<const float*>(&tile.steps) + threadIdx.x);
   }
 
   ASSAY_DEVICE void LoadValues(const Tile& tile) {
-    if (warp_ < heads_) value_steps_ = Load(tile.steps.values);
     if (!HasChannels()) return;
 #pragma unroll
     for (int round = 0; round < kRounds; ++round) {
@@ -139,22 +132,23 @@ class PartSummer {
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const int key = KeyOfRow(16 * warp_ + i / 2 * 8 + Quad());
+      const int key = KeyOfRow(16 * warp() + i / 2 * 8 + Quad());
       shared_.dots[2 * QuadLane() + i % 2][key] = JoinLimbs(high[i], cross[i]);
     }
   }
 
-  ASSAY_DEVICE void WeighHead(KeyRange keys, float4 key_steps) {
-    const int4 dots = reinterpret_cast<const int4*>(shared_.dots[warp_])[Lane()];
+  ASSAY_DEVICE void WeighHead(KeyRange keys) {
+    const int4 dots = reinterpret_cast<const int4*>(shared_.dots[warp()])[Lane()];
     const int all_dots[1][4] = {{dots.x, dots.y, dots.z, dots.w}};
-    const TileQuery query[1] = {{shared_.queries[warp_].scale, keys}};
+    const TileQuery query[1] = {{shared_.queries[warp()].scale, keys}};
     TileWeights<1> weights[1];
     Weigh(
-        all_dots, query, true, [](int) { return 4 * Lane(); }, [&](int) { return key_steps; },
-        [&](int) { return value_steps_; }, weights);
-    shared_.weights[kHigh][warp_][Lane()] = weights[0].high[0];
-    shared_.weights[kLow][warp_][Lane()] = weights[0].low[0];
-    if (Lane() == 0) shared_.scales[warp_] = weights[0].scale;
+        all_dots, query, true, [](int) { return 4 * Lane(); },
+        [&](int) { return shared_.steps.keys.Run(4 * Lane()); },
+        [&](int) { return shared_.steps.values.Run(4 * Lane()); }, weights);
+    shared_.weights[kHigh][warp()][Lane()] = weights[0].high[0];
+    shared_.weights[kLow][warp()][Lane()] = weights[0].low[0];
+    if (Lane() == 0) shared_.scales[warp()] = weights[0].scale;
   }
 
   // A tile that is a part by itself keeps its own sums and step, to be merged later.
@@ -189,173 +183,182 @@ class PartSummer {
   }
 
   Shared<Tile::kSize>& shared_;
-  int warp_, heads_;
+  int heads_;
   uint4 keys_[2][2][Tile::kChunks];                              // [octet][limb][chunk]
   uint4 values_[kRounds][2][Tile::kValueLimbs][kTileKeys / 64];  // [round][octet][limb][chunk]
-  float4 key_steps_, value_steps_;
+  float step_;                                                   // One of the next tile's.
   float sums_[kRounds][4] = {};
   SoftmaxScale scales_[2];
 };
 
-// Called by a whole warp, for one head. Each lane has four channels, and fetches one part's scale.
-template <int kSize, bool kPartsAreTiles>
-ASSAY_DEVICE void MergeParts(const Split& split, const PartSum<kSize>* parts, int channel,
-                             float (&totals)[4]) {
-  constexpr int kInFlight = 18;
-  const int count = split.parts();
-  SoftmaxScale total, stretch;
-  float stretches[4] = {};
-  const auto add = [](SoftmaxScale& scale, float(&sums)[4], const SoftmaxScale& next,
-                      float4 next_sums) {
-    const Merger merge(scale, next);
-#pragma unroll
-    for (int c = 0; c < 4; ++c) sums[c] = merge(sums[c], Component(next_sums, c));
-  };
-#pragma unroll 1
-  for (int first = 0; first < count; first += kInFlight) {
-    const float4 scales =
-        __ldcg(reinterpret_cast<const float4*>(&parts[min(first + Lane(), count - 1)].scale));
-    float4 sums[kInFlight];
-#pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      if (first + i < count)
-        sums[i] = __ldcg(reinterpret_cast<const float4*>(&parts[first + i].sums[channel]));
-    }
-#pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      const int part = first + i;
-      if (part >= count) break;
-      const SoftmaxScale next = {__shfl_sync(kAllLanes, scales.x, i),
-                                 __shfl_sync(kAllLanes, scales.y, i),
-                                 kPartsAreTiles ? __shfl_sync(kAllLanes, scales.z, i) : 1};
-      if constexpr (!kPartsAreTiles) {
-        add(total, totals, next, sums[i]);
-      } else {
-        add(stretch, stretches, next, sums[i]);
-        if ((split.first_tile + part + 1) % kStretchTiles != 0 && part + 1 != count) continue;
-        add(total, totals, stretch, {stretches[0], stretches[1], stretches[2], stretches[3]});
-        stretch = {};
-        for (float& sum : stretches) sum = 0;
-      }
-    }
-  }
-#pragma unroll
-  for (float& sum : totals) sum = AttentionOutput(sum, total);
-}
-
 struct SplitArguments {
   AttentionOp op;
-  std::byte* parts;  // [tokens][heads][max_parts]
-  int max_parts;
-  uint32_t* counters;
+  PartsOp parts;
+  bool cache_is_settled;
 };
 
-// The grid is [KV head and set of heads][block][token], so that idle blocks come last. A lone token
-// is appended here too.
+// The grid is [KV head and set of heads][block][token], so that idle blocks come last.
+struct Share {
+  int position, kv_head, first_head, heads;
+  int block;  // It takes this part, and then every gridDim.y-th.
+
+  Share() = default;
+  ASSAY_DEVICE explicit Share(const SplitArguments& arguments) {
+    const AttentionOp& op = arguments.op;
+    // No kernel writes the position, so it can be read early.
+    position = *op.position + blockIdx.z;
+    kv_head = blockIdx.x % op.shape.kv_heads;
+    const int group = op.heads / op.shape.kv_heads,
+              parts = Split(arguments.parts, position).parts();
+    const int set_start = blockIdx.x / op.shape.kv_heads * kBlockHeads;
+    const int set_heads = min(kBlockHeads, group - set_start);
+    // Spare blocks halve a large set, so that its heads, a key and a value take one round of warps.
+    const bool halves = set_heads + 2 > kWarps && 4 * parts <= gridDim.y;
+    const int half = halves && blockIdx.y >= parts;
+    block = blockIdx.y - half * parts;
+    first_head = kv_head * group + set_start + half * kBlockHeads / 2;
+    heads = !halves ? set_heads : min(kBlockHeads / 2, set_heads - half * kBlockHeads / 2);
+  }
+};
+
+// Called by a whole block. Waits for the earlier kernels, rounds the queries, and perhaps appends.
 template <typename Tile>
-__global__ void __launch_bounds__(kThreads, Tile::kSize > 128 ? 1 : 2)
-    SplitAttentionKernel(const __grid_constant__ SplitArguments arguments) {
-  constexpr int kSize = Tile::kSize;
-  FetchArguments<kWarps>(arguments);
-  auto& shared = *reinterpret_cast<Shared<kSize>*>(DynamicShared());
-  const AttentionOp& op = arguments.op;
-  const int token = blockIdx.z;
-  const int group = op.heads / op.shape.kv_heads;
-  const int kv_head = blockIdx.x % op.shape.kv_heads;
-  // No kernel writes the position, so it can be read early.
-  const int position = *op.position + token;
-  const KeyRange keys = VisibleKeys(position, op.window);
-  const Split split(keys);
-  const int parts = split.parts();
-  const int set_start = blockIdx.x / op.shape.kv_heads * kBlockHeads;
-  const int set_heads = min(kBlockHeads, group - set_start);
-  // Spare blocks halve a large set, so that its heads, a key and a value take one round of warps.
-  const bool halves = set_heads + 2 > kWarps && 4 * parts <= gridDim.y;
-  const int half = halves && blockIdx.y >= parts, block = blockIdx.y - half * parts;
-  const int first_head = kv_head * group + set_start + half * kBlockHeads / 2;
-  const int heads = !halves ? set_heads : min(kBlockHeads / 2, set_heads - half * kBlockHeads / 2);
-  if (block >= parts) return;
-  const auto prefetch = [&](int t, int end) {
-    if (t < end) PrefetchToL2(&TileOf<Tile>(op, t, kv_head), sizeof(Tile));
-  };
-  prefetch(split.Start(block), split.End(block));
-  prefetch(split.Start(block) + 1, split.End(block));
+ASSAY_DEVICE void RoundHeads(const AttentionOp& op, const Share& share, bool appends, int warp,
+                             Shared<Tile::kSize>& shared) {
+#pragma unroll 1
+  for (int i = warp; i < share.heads + (appends ? 2 : 0); i += kWarps) {
+    const int kind = i - share.heads;  // A query, then the key and the value.
+    WarpHead<Tile::kSize> head(
+        op, blockIdx.z, share.position,
+        kind < 0 ? share.first_head + i : op.heads + kind * op.shape.kv_heads + share.kv_head);
+    Tile& last = TileOf<Tile>(op, share.position / kTileKeys, share.kv_head);
+    AwaitEarlierKernels();
+    LetNextKernelStart();
+    head.Round(op.fault);
+    if (kind <= 0) head.StoreQuery(op.scale, kind < 0 ? shared.queries[i] : shared.new_key);
+    if (kind >= 0) {
+      if (Lane() == 0) shared.new_steps[kind] = head.step();
+      head.StoreIn(last, share.position, kind == 0);
+    }
+    __syncwarp();
+  }
   AwaitEarlierKernels();
   LetNextKernelStart();
-
-  const bool appends = op.appends && op.tokens == 1 && (parts - 1) % gridDim.y == block;
-#pragma unroll 1
-  for (int i = Warp(); i < heads + (appends ? 2 : 0); i += kWarps) {
-    const int index =
-        i < heads ? first_head + i : op.heads + (i - heads) * op.shape.kv_heads + kv_head;
-    RoundHead<Tile>(op, token, position, index, shared.queries + min(i, heads - 1));
-  }
   __syncthreads();
+}
 
-  const int size = op.shape.head_size;
-  const int64_t first_row = int64_t{token} * op.heads + first_head;
-  float* out = op.out + first_row * size;
-  auto* stored =
-      reinterpret_cast<PartSum<kSize>*>(arguments.parts) + first_row * arguments.max_parts;
+// What a block does in one turn. A thread works it out a turn ahead, and it waits in shared memory:
+// a register that spilled would come back behind all the loads of a tile.
+template <typename Tile>
+struct Turn {
+  const Tile *tile, *next;
+  KeyRange keys;  // Relative to the tile.
+  int number;     // Of the next tile.
+  bool is_alone, ends_part, is_whole;
+  float* to;  // For the first head.
+  int head_stride;
+
+  ASSAY_DEVICE void Plan(const SplitArguments& arguments, const Share& share, int t) {
+    const AttentionOp& op = arguments.op;
+    const Split split(arguments.parts, share.position);
+    const auto tile_of = [&](int at) {
+      return at <= split.last_tile ? &TileOf<Tile>(op, at, share.kv_head) : nullptr;
+    };
+    const int part = split.PartOf(t);
+    number = split.PartOf(t + 1) == part ? t + 1 : split.Start(part + gridDim.y);
+    tile = tile_of(t), next = tile_of(number);
+    const KeyRange visible = VisibleKeys(share.position, op.window);
+    keys = {visible.first - t * kTileKeys, visible.last - t * kTileKeys};
+    is_alone = split.shift == 0, is_whole = split.parts() == 1;
+    ends_part = t == split.last_tile || split.PartOf(number) != part;
+    const int row = blockIdx.z * op.heads + share.first_head, size = op.shape.head_size;
+    to = is_whole ? op.out + row * size : SumsOf(arguments.parts, row, part);
+    head_stride = is_whole ? size : arguments.parts.max_parts * arguments.parts.stride();
+  }
+};
+
+// A lone token is appended here too.
+template <typename Tile>
+__global__ void ASSAY_REGISTERS(kThreads, Tile::kSize > 128 ? 255 : kRegistersBesideChain)
+    SplitAttentionKernel(const __grid_constant__ SplitArguments arguments) {
+  __shared__ Turn<Tile> turns[2];
+  __shared__ Share kept;
+  FetchArguments<kWarps>(arguments);
+  auto& shared = *reinterpret_cast<Shared<Tile::kSize>*>(DynamicShared());
+  const AttentionOp& op = arguments.op;
+  const Share share(arguments);
+  const Split split(arguments.parts, share.position);
+  if (share.block >= split.parts()) return;
+  const int warp = Warp(), first = split.Start(share.block);
+  const Tile& tile = TileOf<Tile>(op, first, share.kv_head);
+  PrefetchToL2(&tile, sizeof(Tile), warp, kWarps);
+  if (threadIdx.x == kThreads - 1) kept = share, turns[0].Plan(arguments, share, first);
+  __syncthreads();
+  if (!arguments.cache_is_settled) AwaitEarlierKernels();
+  PartSummer<Tile> summer(shared, share.heads, tile);
+  const bool appends =
+      op.appends && op.tokens == 1 && (split.parts() - 1) % gridDim.y == share.block;
+  const int late_key = appends && first == split.last_tile ? share.position % kTileKeys : -1;
+  RoundHeads<Tile>(op, share, appends, warp, shared);
+  if (late_key >= 0) summer.TakeNewKey(late_key);
+
 #pragma unroll 1
-  for (int part = block; part < parts; part += gridDim.y) {
-    const int end = split.End(part);
-    PartSummer<Tile> summer(shared, heads, TileOf<Tile>(op, split.Start(part), kv_head));
-#pragma unroll 1
-    for (int t = split.Start(part); t < end; ++t) {
-      prefetch(t + 2, end);
-      summer.AddTile({keys.first - t * kTileKeys, keys.last - t * kTileKeys}, split.part_tiles == 1,
-                     t + 1 < end ? &TileOf<Tile>(op, t + 1, kv_head) : nullptr);
-    }
-    summer.ForEachSum([&](int head, int channel, float sum, const SoftmaxScale& scale) {
-      if (parts > 1) {
-        PartSum<kSize>& to = stored[head * arguments.max_parts + part];
-        to.sums[channel] = sum;
-        if (channel == 0) to.scale = scale;
-      } else if (channel < size) {
-        out[head * size + channel] = AttentionOutput(sum, scale);
-      }
+  for (int side = 0;; side ^= 1) {
+    const Turn<Tile>& turn = turns[side];
+    summer.AddTile(turn, [&] {
+      if (threadIdx.x == kThreads - 1 && turn.next != nullptr)
+        turns[side ^ 1].Plan(arguments, kept, turn.number);
     });
+    if (!turn.ends_part) continue;
+    summer.EndPart([&](int head, const SoftmaxScale& scale) {
+      float* to = turn.to + head * turn.head_stride;
+      if (!turn.is_whole && threadIdx.x < 4)
+        reinterpret_cast<float4*>(to)[-1] = {scale.exponent, scale.mass, scale.step};
+      return [&, to, unit = turn.is_whole ? AttentionOutput(1, scale) : 1](int channel, float sum) {
+        if (channel < op.shape.head_size) to[channel] = fmaf(sum, unit, 0.0F);
+      };
+    });
+    if (turn.next == nullptr) return;
   }
-  if (parts == 1) return;
+}
 
-  // Timing picks the block that merges the parts, but not their order.
-  uint32_t* counter = &arguments.counters[2 * (token * gridDim.x + blockIdx.x) + half];
-  if (!EndsLast(counter, min(parts, static_cast<int>(gridDim.y)))) return;
-  constexpr int kRounds = DivideUp(kSize, 4 * kWarpLanes);
-#pragma unroll 1
-  for (int i = Warp(); i < heads * kRounds; i += kWarps) {
-    const int head = i / kRounds, channel = 4 * (i % kRounds * kWarpLanes + Lane());
-    const PartSum<kSize>* own = stored + head * arguments.max_parts;
-    float sums[4] = {};
-    if (split.part_tiles == 1) {
-      MergeParts<kSize, true>(split, own, min(channel, kSize - 4), sums);
-    } else {
-      MergeParts<kSize, false>(split, own, min(channel, kSize - 4), sums);
-    }
-#pragma unroll
-    for (int c = 0; c < 4; ++c) {
-      if (channel + c < size) out[head * size + channel + c] = sums[c];
-    }
-  }
+// The grid is [head][32 channels][token].
+__global__ void __launch_bounds__(kMergeWarps* kWarpLanes)
+    MergeKernel(const __grid_constant__ PartsOp op) {
+  LetNextKernelStart();
+  const Split split(op, *op.position + blockIdx.z);
+  AwaitEarlierKernels();
+  if (split.parts() == 1) return;
+  PartMerger(op, split, blockIdx.z * op.heads + blockIdx.x, blockIdx.y * kWarpLanes)
+      .Run(Warp(), [&](int at, float value) { op.out[at] = value; });
 }
 
 }  // namespace
 
-void LaunchSplitAttention(Queue& queue, const AttentionOp& op) {
-  if (op.appends && op.tokens > 1) LaunchAppend(queue, op);
+void LaunchMerge(Queue& queue, const PartsOp& op) {
+  queue.Launch(MergeKernel, dim3(op.heads, DivideUp(op.size, kWarpLanes), op.tokens),
+               kMergeWarps * kWarpLanes, kMergeBytes, op);
+}
+
+PartsOp LaunchSplitAttention(Queue& queue, const AttentionOp& op, bool cache_is_settled) {
+  // Parts are tiles while no block gets more than this many.
+  constexpr int kMaxTilesPerBlock = 3;
+  if (op.appends && op.tokens > 1) LaunchAppend(queue, op), cache_is_settled = false;
   const int kv_heads = op.shape.kv_heads;
   const int head_sets = kv_heads * DivideUp(op.heads / kv_heads, kBlockHeads);
   const int tiles = DivideUp(op.shape.capacity, kTileKeys);
   const int blocks =
       std::clamp(2 * queue.multiprocessors() / (head_sets * op.tokens), 1, 4 * tiles);
-  const int max_parts = std::max(kMaxTilesPerBlock * blocks, DivideUp(tiles, kStretchTiles) + 1);
+  PartsOp parts = {nullptr,  op.position,        op.out,    op.tokens,
+                   op.heads, op.shape.head_size, op.window, kMaxTilesPerBlock * blocks};
+  parts.max_parts = std::max(parts.most_tiles_apart, DivideUp(tiles, kStretchTiles) + 1);
+  parts.parts = reinterpret_cast<float*>(
+      queue.Scratch(sizeof(float) * op.tokens * op.heads * parts.max_parts * parts.stride()));
   VisitTile(op.shape, [&]<typename Tile>(Tile*) {
-    std::byte* parts =
-        queue.Scratch(sizeof(PartSum<Tile::kSize>) * op.tokens * op.heads * max_parts);
     queue.Launch(SplitAttentionKernel<Tile>, dim3(head_sets, blocks, op.tokens), kThreads,
-                 sizeof(Shared<Tile::kSize>), {op, parts, max_parts, queue.counters()});
+                 sizeof(Shared<Tile::kSize>), {op, parts, cache_is_settled});
   });
+  return parts;
 }
 
 }  // namespace assay::cuda

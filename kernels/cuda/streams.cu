@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/arithmetic/streams.h"
-#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/balance.cuh"
 #include "kernels/cuda/rows.cuh"
 
 namespace assay::cuda {
@@ -22,6 +22,7 @@ struct StreamArguments {
   MixStreamsOp op;
   float* terms;  // [tokens][count][spans][each mix, then the squares]
   int tile_tokens;
+  bool balances;
 
   ASSAY_DEVICE int spans() const { return DivideUp(op.width, kSpan); }
   ASSAY_DEVICE float* Terms(int64_t token, int stream, int span) const {
@@ -162,40 +163,6 @@ __global__ void __launch_bounds__(UpdateWarps(kInFlight) * kWarpLanes, kInFlight
   }
 }
 
-// Called by a whole warp. Lane i has the factors of row i and column i.
-template <int kMost>
-ASSAY_DEVICE void WriteGains(const MixStreamsOp& op, float* logits, float* gains) {
-  const int n = op.count, own = min(Lane(), n - 1);
-  float* entries = logits + 2 * n;
-  if (Lane() < n) {
-    gains[own] = UpdateGain(logits[n + own]);
-    SoftmaxOfGains(n, op.epsilon, entries + own * n);
-  }
-  __syncwarp();
-  float row[kMost], column[kMost];  // Zeros past the end add nothing.
-#pragma unroll
-  for (int j = 0; j < kMost; ++j) {
-    row[j] = j < n ? entries[own * n + j] : 0;
-    column[j] = j < n ? entries[j * n + own] : 0;
-  }
-  const auto balanced = [&](float factor, const float(&line)[kMost], float others) {
-    float sum = 0;
-#pragma unroll
-    for (int j = 0; j < kMost; ++j) sum = fmaf(line[j], __shfl_sync(kAllLanes, others, j), sum);
-    return Balanced(factor, sum, op.epsilon);
-  };
-  float row_factor = 1, column_factor = 1;
-  for (int round = 0; round < op.sinkhorn_rounds; ++round) {
-    if (round > 0) row_factor = balanced(row_factor, row, column_factor);
-    column_factor = balanced(column_factor, column, row_factor);
-  }
-#pragma unroll
-  for (int j = 0; j < kMost; ++j) {
-    const float gain = StreamGain(row[j], row_factor, __shfl_sync(kAllLanes, column_factor, j));
-    if (Lane() < n && j < n) gains[(1 + own) * n + j] = gain;
-  }
-}
-
 constexpr int kInputWarps = 8;
 
 // The grid is [token][eight spans]. One more warp makes the next update's gains.
@@ -255,7 +222,11 @@ __global__ void __launch_bounds__((kInputWarps + 1) * kWarpLanes)
   }
   __syncthreads();
   if (Warp() == kInputWarps) {
-    if (blockIdx.y == 0 && !op.last) WriteGains<kMost>(op, logits, arguments.Gains(token));
+    if (blockIdx.y > 0 || op.last) return;
+    float* gains = arguments.Gains(token);
+    if (arguments.balances)
+      return Balance<kMost>({op.count, op.sinkhorn_rounds, op.epsilon, gains}, logits + op.count);
+    for (int i = Lane(); i < mixes - op.count; i += kWarpLanes) gains[i] = logits[op.count + i];
     return;
   }
   Run input = {};
@@ -272,14 +243,15 @@ __global__ void __launch_bounds__((kInputWarps + 1) * kWarpLanes)
 
 }  // namespace
 
-void LaunchMixStreams(Queue& queue, const MixStreamsOp& op) {
+void LaunchMixStreams(Queue& queue, const MixStreamsOp& op, bool balances) {
   const int spans = DivideUp(op.width, kSpan);
   const int token_bytes = op.count * kSpan * sizeof(float);
   const size_t terms = size_t{1} * op.tokens * op.count * spans * (op.mixes() + 1);
   const StreamArguments arguments = {op,
                                      reinterpret_cast<float*>(queue.Scratch(terms * sizeof(float))),
                                      std::min({DivideUp(op.tokens * spans, queue.multiprocessors()),
-                                               kTileTokens, kTileBytes / token_bytes})};
+                                               kTileTokens, kTileBytes / token_bytes}),
+                                     balances};
   const bool few = op.count <= 4, tiled = few && arguments.tile_tokens > 1;
   queue.Launch(tiled ? UpdateKernel<4, 6>
                : few ? UpdateKernel<4, 1>

@@ -2,6 +2,7 @@
 // shared memory, and the bulk copies that feed them. Other targets compile their kernels empty.
 #pragma once
 
+#include "kernels/arithmetic/attention.h"
 #include "kernels/cuda/barrier.cuh"
 #include "kernels/cuda/fragment.cuh"
 
@@ -182,6 +183,26 @@ template <int kCount>
 ASSAY_DEVICE void StartProduct(uint32_t (&sums)[kCount], bool adds, SharedOperand left,
                                SharedOperand right) {
   IssueProduct<Left::kSignedShared>(sums, adds, {}, left.descriptor(), right.descriptor());
+}
+
+// A product of limbs in one set of registers: the high part, and then the cross parts added to 256
+// times that.
+template <int kCount, typename StartHigh, typename StartCross>
+ASSAY_DEVICE void MultiplyLimbs(uint32_t (&sums)[kCount], StartHigh start_high,
+                                StartCross start_cross) {
+  BeginProducts();
+  start_high();
+  CommitProducts();
+  AwaitProducts<0>();
+  Pin(sums);
+#pragma unroll
+  for (uint32_t& sum : sums) sum = JoinLimbs(sum, 0);
+  Pin(sums);
+  BeginProducts();
+  start_cross();
+  CommitProducts();
+  AwaitProducts<0>();
+  Pin(sums);
 }
 
 }  // namespace assay::cuda

@@ -174,7 +174,7 @@ void Launch(Queue& queue, const RowArguments& arguments, int shares) {
   queue.Launch(WeighKernel<kOctets>,
                dim3(arguments.tokens, DivideUp(arguments.octets(), kOctets), shares),
                kWarps * kWarpLanes, sizeof(Shared<kOctets>), arguments,
-               kOctets == 8 ? Queue::kAllShared : Queue::kUsualShared);
+               kOctets == 4 ? Queue::kLargeCache : Queue::kUsual);
 }
 
 }  // namespace

@@ -221,8 +221,9 @@ class Pass final : public ForwardPass {
     auto projections = layer.shared.Widening(hidden_[0]);
     projections.push_back(mixer_.Router(layer.routed));
     backend_.Project(input, projections);
-    mixer_.Route(layer.routed, batch.count, batch.tokens, fault);
+    // A GPU reads these weights while it routes.
     layer.shared.Narrow(backend_, input, fault, hidden_[0], Combine::kReplace, update_[first]);
+    mixer_.Route(layer.routed, batch.count, batch.tokens, fault);
     mixer_.AddTo(update_[first], layer.routed, input, fault);
   }
 
