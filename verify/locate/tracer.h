@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "gguf/reader.h"
+#include "kernels/forwarding_backend.h"
 #include "runtime/context.h"
 #include "verify/locate/finding.h"
-#include "verify/locate/forwarding_backend.h"
 #include "verify/locate/op_trace.h"
 
 namespace assay::locate {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/forwarding_backend.h"
 #include "kernels/scalar/scalar_backend.h"
-#include "verify/locate/forwarding_backend.h"
 
 namespace assay::locate {
 

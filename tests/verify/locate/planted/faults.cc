@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "kernels/arithmetic/mix.h"
+#include "kernels/forwarding_backend.h"
 #include "kernels/open_backend.h"
-#include "verify/locate/forwarding_backend.h"
 
 namespace assay {
 namespace {
 
-class FaultyBackend : public locate::ForwardingBackend {
+class FaultyBackend : public ForwardingBackend {
  public:
   explicit FaultyBackend(std::unique_ptr<Backend> sound)
       : ForwardingBackend(*sound), sound_(std::move(sound)) {}

@@ -4,7 +4,7 @@
 
 #include "kernels/backend.h"
 
-namespace assay::locate {
+namespace assay {
 
 // Hands everything to another back end, which also counts the moved bytes. Subclasses step in.
 class ForwardingBackend : public Backend {
@@ -49,4 +49,4 @@ class ForwardingBackend : public Backend {
   Backend* next_;
 };
 
-}  // namespace assay::locate
+}  // namespace assay
