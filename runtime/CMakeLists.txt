@@ -26,6 +26,12 @@ assay_library(runtime
   DEPS absl::inlined_vector assay_backend assay_gguf
   PRIVATE_DEPS assay_decode)
 
+assay_library(text_chunks SOURCES text_chunks.cc DEPS assay_tokenizer)
+
+assay_library(divergence SOURCES divergence.cc PRIVATE_DEPS assay_simd)
+# Lets loops that choose between floats vectorize. No value depends on it.
+set_source_files_properties(divergence.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 assay_library(random_model SOURCES random_model.cc DEPS assay_cases)
 # The work is in RandomWeights(), and this takes several times as long to optimize fully.
 target_compile_options(assay_random_model PRIVATE -O1)

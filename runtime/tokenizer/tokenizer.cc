@@ -131,6 +131,10 @@ absl::StatusOr<Tokenizer> Tokenizer::Load(const Metadata& metadata) {
 
 int32_t Tokenizer::size() const { return static_cast<int32_t>(parts_->special.size()); }
 
+std::optional<int32_t> Tokenizer::start() const {
+  return parts_->first == kNoToken ? std::nullopt : std::optional(parts_->first);
+}
+
 absl::StatusOr<std::vector<int32_t>> Tokenizer::Encode(absl::string_view text,
                                                        EncodeOptions options) const {
   if (text.size() > kMaxTextBytes) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -30,6 +31,9 @@ class Tokenizer {
   static absl::StatusOr<Tokenizer> Load(const Metadata& metadata);
 
   int32_t size() const;
+
+  // The BOS that `add_special` puts before a text, if any.
+  std::optional<int32_t> start() const;
 
   // `text` need not be valid UTF-8.
   absl::StatusOr<std::vector<int32_t>> Encode(absl::string_view text,
