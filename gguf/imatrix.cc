@@ -1,21 +1,27 @@
 #include "gguf/imatrix.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "base/float_mode.h"
 #include "base/mapped_file.h"
 #include "base/status.h"
 #include "gguf/foreign_files.h"
 #include "gguf/format.h"
 #include "gguf/reader.h"
+#include "gguf/writer.h"
 
 namespace assay {
 namespace {
 
 constexpr char kSumsSuffix[] = ".in_sum2";
 constexpr char kCountsSuffix[] = ".counts";
+constexpr char kChunkCountKey[] = "imatrix.chunk_count";
+constexpr char kChunkSizeKey[] = "imatrix.chunk_size";
+constexpr char kDatasetsKey[] = "imatrix.datasets";
 
 // The legacy form has no magic. Its first count and length tell it from other files.
 constexpr int64_t kMaxNameBytes = 4096;
@@ -125,10 +131,10 @@ absl::StatusOr<Imatrix> FromGguf(const GgufReader& file) {
     }
   }
   const Metadata& metadata = file.metadata();
-  ASSAY_ASSIGN_OR_RETURN(imatrix.chunk_count, metadata.GetInt("imatrix.chunk_count", 0));
-  ASSAY_ASSIGN_OR_RETURN(imatrix.chunk_size, metadata.GetInt("imatrix.chunk_size", 0));
-  if (metadata.Has("imatrix.datasets")) {
-    ASSAY_ASSIGN_OR_RETURN(const StringArray* datasets, metadata.GetStrings("imatrix.datasets"));
+  ASSAY_ASSIGN_OR_RETURN(imatrix.chunk_count, metadata.GetInt(kChunkCountKey, 0));
+  ASSAY_ASSIGN_OR_RETURN(imatrix.chunk_size, metadata.GetInt(kChunkSizeKey, 0));
+  if (metadata.Has(kDatasetsKey)) {
+    ASSAY_ASSIGN_OR_RETURN(const StringArray* datasets, metadata.GetStrings(kDatasetsKey));
     for (const absl::string_view dataset : *datasets) imatrix.datasets.emplace_back(dataset);
   }
   return imatrix;
@@ -139,7 +145,67 @@ absl::StatusOr<Imatrix> InFile(absl::StatusOr<Imatrix> imatrix, const std::strin
   return imatrix;
 }
 
+absl::Status WriteGgufForm(const Imatrix& imatrix, const std::string& path,
+                           const OutputOptions& options) {
+  Metadata metadata;
+  metadata.Set("general.type", "imatrix");
+  metadata.Set(kDatasetsKey, imatrix.datasets);
+  metadata.Set(kChunkCountKey, static_cast<uint32_t>(imatrix.chunk_count));
+  metadata.Set(kChunkSizeKey, static_cast<uint32_t>(imatrix.chunk_size));
+  std::vector<TensorInfo> tensors;
+  std::vector<std::span<const float>> values;
+  for (const auto& [name, entry] : imatrix.entries) {
+    const int64_t rows = std::ssize(entry.counts);
+    const auto shape = [&](int64_t columns) {
+      return rows == 1 ? std::vector{columns} : std::vector{columns, rows};
+    };
+    tensors.push_back({name + kSumsSuffix, TensorType::kF32, shape(std::ssize(entry.sums) / rows)});
+    tensors.push_back({name + kCountsSuffix, TensorType::kF32, shape(1)});
+    values.insert(values.end(), {entry.sums, entry.counts});
+  }
+  ASSAY_ASSIGN_OR_RETURN(const auto writer, GgufWriter::Create(path, metadata, tensors, options));
+  for (size_t i = 0; i < values.size(); ++i) {
+    ASSAY_RETURN_IF_ERROR(writer->WriteRows(i, 0, std::as_bytes(values[i])));
+  }
+  return writer->Finish();
+}
+
+// Each value is a mean times the entry's number of chunks. An unseen expert has means of 1.
+std::string LegacyForm(const Imatrix& imatrix) {
+  const ScopedDefaultFloatMode float_mode;
+  std::string file;
+  const auto add = [&](auto number) {
+    static_assert(sizeof(number) == 4);
+    file.append(reinterpret_cast<const char*>(&number), sizeof(number));
+  };
+  const auto add_text = [&](const std::string& text) {
+    add(static_cast<int32_t>(text.size()));
+    file += text;
+  };
+  add(static_cast<int32_t>(imatrix.entries.size()));
+  for (const auto& [name, entry] : imatrix.entries) {
+    const float most = std::max(std::ranges::max(entry.counts), 1.0F);
+    const float chunks = std::ceil(most / static_cast<float>(imatrix.chunk_size));
+    add_text(name);
+    add(static_cast<int32_t>(chunks));
+    add(static_cast<int32_t>(entry.sums.size()));
+    for (size_t i = 0; i < entry.sums.size(); ++i) {
+      const float count = entry.CountAt(i);
+      add(count == 0 ? chunks : entry.sums[i] / count * chunks);
+    }
+  }
+  add(static_cast<int32_t>(imatrix.chunk_count));
+  add_text(imatrix.datasets.empty() ? "" : imatrix.datasets.front());
+  return file;
+}
+
 }  // namespace
+
+absl::Status WriteImatrix(const Imatrix& imatrix, ImatrixForm form, const std::string& path,
+                          const OutputOptions& options) {
+  return form == ImatrixForm::kGguf ? WriteGgufForm(imatrix, path, options)
+                                    : WriteFile(path, LegacyForm(imatrix), options);
+}
 
 absl::StatusOr<Imatrix> ParseLegacyImatrix(absl::string_view file) {
   if (LegacyParser::Recognizes(file)) return LegacyParser(file).Parse();

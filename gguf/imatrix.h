@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "base/output_file.h"
 
 namespace assay {
 
@@ -32,5 +33,11 @@ struct Imatrix {
 absl::StatusOr<Imatrix> ReadImatrix(const std::string& path);
 
 absl::StatusOr<Imatrix> ParseLegacyImatrix(absl::string_view file);
+
+enum class ImatrixForm { kGguf, kLegacy };
+
+// As llama-imatrix does. It needs a chunk size, and the legacy form keeps only the first dataset.
+absl::Status WriteImatrix(const Imatrix& imatrix, ImatrixForm form, const std::string& path,
+                          const OutputOptions& options);
 
 }  // namespace assay

@@ -70,5 +70,22 @@ TEST(Imatrix, ReadsTheGgufFormWithACountForEachExpert) {
   EXPECT_EQ(imatrix.chunk_count, 5);
 }
 
+TEST(Imatrix, WritesBothForms) {
+  const TempDir dir;
+  const std::string path = dir.Path("out");
+  const Imatrix made = {{{"experts", {{10, 20, 0, 0, 3, 6}, {5, 0, 3}}}}, {"wiki"}, 7, 2};
+  ASSERT_OK(WriteImatrix(made, ImatrixForm::kGguf, path, {}));
+  ASSERT_OK_AND_ASSIGN(Imatrix read, ReadImatrix(path));
+  EXPECT_EQ(read.entries["experts"].sums, made.entries.at("experts").sums);
+  EXPECT_THAT(read.entries["experts"].counts, ElementsAre(5, 0, 3));
+  EXPECT_EQ(read.chunk_size, 2);
+
+  EXPECT_ERROR(WriteImatrix(made, ImatrixForm::kLegacy, path, {}), "--force");
+  ASSERT_OK(WriteImatrix(made, ImatrixForm::kLegacy, path, {.force = true}));
+  EXPECT_EQ(Contents(path), Raw(1) + Raw(7) + "experts" + Raw(3) + Raw(6) + Raw(6.0F) + Raw(12.0F) +
+                                Raw(3.0F) + Raw(3.0F) + Raw(3.0F) + Raw(6.0F) + Raw(7) + Raw(4) +
+                                "wiki");
+}
+
 }  // namespace
 }  // namespace assay
