@@ -38,7 +38,8 @@ assay_library(verify
   PRIVATE_DEPS assay_json assay_scalar assay_simd assay_toml PkgConfig::utf8proc PkgConfig::xxhash)
 
 add_subdirectory(audit)
+add_subdirectory(measure)
 
 assay_program(gguf-verify
   SOURCES commands.cc main.cc
-  DEPS assay_audit assay_cli assay_selftest assay_verify)
+  DEPS assay_audit assay_cli assay_measure assay_selftest assay_verify)

@@ -68,7 +68,7 @@ class DraftModel final : public Drafter {
     ASSAY_ASSIGN_OR_RETURN(const Model* target, session.model());
     target_vocabulary_ = target->vocabulary();
     ASSAY_ASSIGN_OR_RETURN(file_, GgufReader::Open(path, session.options().read));
-    ASSAY_RETURN_IF_ERROR(CompareTokens(session.file().metadata()));
+    ASSAY_RETURN_IF_ERROR(CheckSameTokens(file_->metadata(), session.file().metadata()));
     ASSAY_ASSIGN_OR_RETURN(model_, Model::Load(*file_, session.backend()));
     ASSAY_ASSIGN_OR_RETURN(
         context_, Context::Create(*model_, std::min<int64_t>(capacity, model_->context_length()),
@@ -103,21 +103,6 @@ class DraftModel final : public Drafter {
     length_ =
         std::clamp(right == std::ssize(guesses_) ? length_ + 1 : (length_ + right) / 2, 1, limit_);
     return length_;
-  }
-
-  // Special tokens may differ, as between a base model and its chat model.
-  absl::Status CompareTokens(const Metadata& target) const {
-    const absl::StatusOr<Vocabulary> ours = Vocabulary::Read(file_->metadata());
-    const absl::StatusOr<Vocabulary> theirs = Vocabulary::Read(target);
-    if (!ours.ok() || !theirs.ok()) return absl::OkStatus();
-    for (int32_t token = 0; token < std::min(ours->size(), theirs->size()); ++token) {
-      if (ours->types[token] == TokenType::kNormal && theirs->types[token] == TokenType::kNormal &&
-          ours->text(token) != theirs->text(token)) {
-        return InvalidInput(R"(it has another vocabulary: its token %d is "%s", not "%s")", token,
-                            ours->text(token), theirs->text(token));
-      }
-    }
-    return absl::OkStatus();
   }
 
   const int limit_;

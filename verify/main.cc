@@ -1,6 +1,7 @@
 #include "base/cli.h"
 #include "verify/audit/command.h"
 #include "verify/commands.h"
+#include "verify/measure/commands.h"
 #include "verify/selftest/command.h"
 
 namespace assay::verify {
@@ -16,6 +17,10 @@ class CommandLine {
     selftest::AddCommand(tool_);
     audit::SetUpCommand(AddRunner("audit", nullptr, "Check another engine through its API"),
                         &arguments_.session);
+    measure::SetUpKld(AddRunner("kld", nullptr, "Measure perplexity and KL divergence on a text"),
+                      &arguments_.session);
+    measure::SetUpImatrix(AddRunner("imatrix", nullptr, "Make an importance matrix from a text"),
+                          &arguments_.session);
     tool_.SetFooter(
         "Example:\n"
         "  gguf-verify record model.gguf golden.json --device cpu\n"

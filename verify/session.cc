@@ -32,7 +32,10 @@ void Session::PlanHostWork() {
 }
 
 absl::StatusOr<std::unique_ptr<Backend>> Session::NewBackend(const Device& device) {
-  return OpenBackend(device, pool_, options_.plain ? cpu::Dots::kPlain : cpu::Dots::kBest);
+  ASSAY_ASSIGN_OR_RETURN(
+      std::unique_ptr<Backend> backend,
+      OpenBackend(device, pool_, options_.plain ? cpu::Dots::kPlain : cpu::Dots::kBest));
+  return options_.wrap ? options_.wrap(std::move(backend)) : std::move(backend);
 }
 
 absl::Status Session::OpenOwners() {

@@ -41,6 +41,9 @@ struct SessionOptions {
 
   // Hears who holds the experts, unless the device has them all.
   std::function<void(absl::string_view)> note = [](absl::string_view /*text*/) {};
+
+  // If set, puts another back end in front of each that the session opens.
+  std::function<std::unique_ptr<Backend>(std::unique_ptr<Backend>)> wrap;
 };
 
 // A model file and the devices that will run it. The weights and the tokenizer load on first use,

@@ -32,6 +32,20 @@ bool Vocabulary::IsSpecial(int32_t token) const {
          types[token] == TokenType::kUnknown;
 }
 
+absl::Status CheckSameTokens(const Metadata& model, const Metadata& target) {
+  const absl::StatusOr<Vocabulary> ours = Vocabulary::Read(model);
+  const absl::StatusOr<Vocabulary> theirs = Vocabulary::Read(target);
+  if (!ours.ok() || !theirs.ok()) return absl::OkStatus();
+  for (int32_t token = 0; token < std::min(ours->size(), theirs->size()); ++token) {
+    if (ours->types[token] == TokenType::kNormal && theirs->types[token] == TokenType::kNormal &&
+        ours->text(token) != theirs->text(token)) {
+      return InvalidInput(R"(it has another vocabulary: its token %d is "%s", not "%s")", token,
+                          ours->text(token), theirs->text(token));
+    }
+  }
+  return absl::OkStatus();
+}
+
 bool NamesAnEnd(absl::string_view text) {
   static constexpr auto kNames = std::to_array<absl::string_view>(
       {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",

@@ -25,6 +25,10 @@ struct Vocabulary {
   std::vector<TokenType> types;
 };
 
+// Refuses a model whose ids mean other text than they do in `target`. Special tokens may differ, as
+// between a base model and its chat model, and either may lack a vocabulary.
+absl::Status CheckSameTokens(const Metadata& model, const Metadata& target);
+
 // Chat models end their turns with tokens of these names, which few files list as EOS.
 bool NamesAnEnd(absl::string_view text);
 

@@ -59,15 +59,8 @@ absl::Status Tracer::Run(Context& context, std::span<const int32_t> tokens, Dept
 
 // "blk.3.attn_q.weight" is layer 3's "attn_q (Q4_K)".
 StepName Tracer::NameOf(const Matrix& matrix) {
-  if (tensors_.empty()) {
-    for (size_t i = 0; i < file_.tensors().size(); ++i) {
-      if (const auto bytes = file_.TensorBytes(i); bytes.ok() && !bytes->empty()) {
-        tensors_[bytes->data()] = i;
-      }
-    }
-  }
-  const size_t holder = std::prev(tensors_.upper_bound(matrix.file_rows))->second;
-  absl::string_view name = file_.tensors()[holder].name;
+  if (!places_) places_.emplace(file_);
+  absl::string_view name = file_.tensors()[places_->Of(matrix.file_rows).tensor].name;
   const int layer = LayerOf(name).value_or(StepName::kNoLayer);
   absl::ConsumePrefix(&name, absl::StrCat("blk.", layer, "."));
   absl::ConsumeSuffix(&name, ".weight");

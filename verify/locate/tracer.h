@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "gguf/reader.h"
+#include "gguf/tensor_places.h"
 #include "kernels/forwarding_backend.h"
 #include "runtime/context.h"
 #include "verify/locate/finding.h"
@@ -49,7 +49,7 @@ class Tracer final : public ForwardingBackend {
   Step& Add(StepName name, const Hashes& hashes);
 
   const GgufReader& file_;
-  std::map<const std::byte*, size_t> tensors_;  // By their bytes in the file.
+  std::optional<TensorPlaces> places_;
 
   OpTrace* trace_ = nullptr;
   Depth depth_ = Depth::kLogits;
