@@ -2,7 +2,7 @@ assay_library(inspect
   SOURCES check/check.cc check/codebooks.cc check/data.cc check/findings.cc check/structure.cc
           check/tokenizer.cc check/zero_runs.cc
           hash/command.cc hash/digest.cc hash/hash.cc hash/manifest.cc
-          page/html.cc page/maps.cc page/page.cc
+          page/curve.cc page/html.cc page/maps.cc page/page.cc
           bits.cc block_fields.cc cache_shape.cc codebooks.cc commands.cc describe.cc diff.cc
           dump.cc input.cc json.cc layout.cc memory.cc metadata_diff.cc moments.cc scan.cc stats.cc
           summary.cc table.cc

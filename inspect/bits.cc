@@ -9,7 +9,7 @@ namespace assay {
 namespace {
 
 Table GroupTable(const GgufIndex& model, const std::string& key, const Column& label,
-                 const std::vector<std::pair<Cell, const TensorGroup*>>& groups) {
+                 const TensorGroups& groups) {
   const TensorTotals whole = Summarize(model).totals;
   Table table = {key,
                  {label,
@@ -20,14 +20,13 @@ Table GroupTable(const GgufIndex& model, const std::string& key, const Column& l
                   {"Bits/weight", "bits_per_weight"},
                   {"Types", "types"}}};
   for (const auto& [name, group] : groups) {
-    const TensorTotals& totals = group->totals;
+    const TensorTotals& totals = group.totals;
     const double share =
         static_cast<double>(totals.bytes) / static_cast<double>(std::max<int64_t>(whole.bytes, 1));
-    table.rows.push_back({name, IntegerCell(totals.tensors), CountCell(totals.weights),
-                          totals.sized ? SizeCell(totals.bytes) : Cell(),
-                          totals.sized ? PercentCell(share) : Cell(),
-                          totals.sized ? FixedCell(totals.bits_per_weight()) : Cell(),
-                          TextCell(group->TypeNames())});
+    table.rows.push_back(
+        {name, IntegerCell(totals.tensors), CountCell(totals.weights),
+         totals.sized ? SizeCell(totals.bytes) : Cell(), totals.sized ? PercentCell(share) : Cell(),
+         totals.sized ? FixedCell(totals.bits_per_weight()) : Cell(), TextCell(group.TypeNames())});
   }
   return table;
 }
@@ -50,28 +49,36 @@ Roles RolesIn(const GgufIndex& model, size_t tensor) {
   return RolesOf(model.tensors()[tensor], /*tied_embedding=*/!model.FindTensor("output.weight"));
 }
 
-Table BitsByRole(const GgufIndex& model) {
+TensorGroups GroupByRole(const GgufIndex& model) {
   std::map<Roles, TensorGroup> roles;
   for (size_t i = 0; i < model.tensors().size(); ++i) roles[RolesIn(model, i)].Add(model, i);
-  std::vector<std::pair<Cell, const TensorGroup*>> groups;
+  TensorGroups groups;
   for (const auto& [role, group] : roles) {
-    if (role != 0) groups.emplace_back(TextCell(RoleNames(role)), &group);
+    if (role != 0) groups.emplace_back(TextCell(RoleNames(role)), group);
   }
-  if (roles.contains(0)) groups.emplace_back(Cell{"norms and the like"}, &roles[0]);
-  return GroupTable(model, "roles", {"Role", "role"}, groups);
+  if (roles.contains(0)) groups.emplace_back(Cell{"norms and the like"}, roles[0]);
+  return groups;
 }
 
-Table BitsByLayer(const GgufIndex& model) {
+TensorGroups GroupByLayer(const GgufIndex& model) {
   std::map<std::optional<int>, TensorGroup> layers;
   for (size_t i = 0; i < model.tensors().size(); ++i) {
     layers[LayerOf(model.tensors()[i].name)].Add(model, i);
   }
-  std::vector<std::pair<Cell, const TensorGroup*>> groups;
+  TensorGroups groups;
   groups.reserve(layers.size());
   for (const auto& [layer, group] : layers) {
-    groups.emplace_back(layer ? IntegerCell(*layer) : Cell{"none"}, &group);
+    groups.emplace_back(layer ? IntegerCell(*layer) : Cell{"none"}, group);
   }
-  return GroupTable(model, "layers", {"Layer", "layer"}, groups);
+  return groups;
+}
+
+Table BitsByRole(const GgufIndex& model) {
+  return GroupTable(model, "roles", {"Role", "role"}, GroupByRole(model));
+}
+
+Table BitsByLayer(const GgufIndex& model) {
+  return GroupTable(model, "layers", {"Layer", "layer"}, GroupByLayer(model));
 }
 
 }  // namespace assay

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gguf/index.h"
@@ -25,6 +26,11 @@ struct TensorGroup {
 
 // As RolesOf(), for a tensor of this model.
 Roles RolesIn(const GgufIndex& model, size_t tensor);
+
+// Each group with its name.
+using TensorGroups = std::vector<std::pair<Cell, TensorGroup>>;
+TensorGroups GroupByRole(const GgufIndex& model);
+TensorGroups GroupByLayer(const GgufIndex& model);
 
 Table BitsByRole(const GgufIndex& model);
 Table BitsByLayer(const GgufIndex& model);

@@ -34,6 +34,15 @@ dd { margin: 0; font-size: 17px; overflow-wrap: anywhere; }
 .map th { font-weight: 500; }
 .tile { background: oklch(var(--light) .12 var(--hue)); color: #111; border-radius: 3px; }
 span.tile { display: inline-block; font-size: 12px; padding: 1px 8px; margin: 0 4px 4px 0; }
+.bars { font-size: 12px; margin-top: 8px; }
+.bars th, .bars td { border: 0; padding: 1px 10px 1px 0; font-weight: 400; }
+.bar { display: flex; width: min(280px, 36vw); }
+.bar div { height: 16px; overflow: hidden; white-space: nowrap; text-indent: 4px; font-size: 11px; }
+.curve { width: 640px; max-width: 100%; font-size: 12px; fill: currentColor; }
+.curve .grid { stroke: var(--rule); }
+.curve polyline { fill: none; stroke: #4a86d9; stroke-width: 2; }
+.curve .other { fill: #4a86d9; }
+.curve .own { fill: #e2642b; }
 </style>
 )";
 

@@ -21,12 +21,14 @@ struct Tile {
 using Painter = absl::FunctionRef<Tile(const TensorGroup&)>;
 
 // From pale violet through green and yellow to red. It darkens too, for eyes that miss the hue.
+std::string HeatStyle(double heat) {
+  heat = std::clamp(heat, 0.0, 1.0);
+  return absl::StrFormat("--hue:%.0f;--light:%.0f%%", 290 - 270 * heat, 90 - 18 * heat);
+}
+
 std::string TileHtml(const char* element, const Tile& tile, const std::string& tooltip = "") {
-  const double heat = std::clamp(tile.heat.value_or(0), 0.0, 1.0);
   const std::string style =
-      tile.heat ? absl::StrFormat(R"( class="tile" style="--hue:%.0f;--light:%.0f%%")",
-                                  290 - 270 * heat, 90 - 18 * heat)
-                : "";
+      tile.heat ? absl::StrFormat(R"( class="tile" style="%s")", HeatStyle(*tile.heat)) : "";
   return absl::StrFormat("<%s%s title=\"%s\">%s</%s>", element, style, tooltip,
                          EscapeForHtml(tile.label), element);
 }
@@ -87,7 +89,51 @@ Tile ErrorTile(double relative) {
           std::log(relative / 0.004) / std::log(0.4 / 0.004)};
 }
 
+std::string Bar(const TensorGroup& group, int64_t longest) {
+  constexpr double kRoomForName = 16;
+  std::string html;
+  for (const auto& [type, totals] : group.types) {
+    const std::optional<double> heat = BitsHeat(totals);
+    if (!heat) continue;
+    const double percent = 100 * static_cast<double>(totals.bytes) / static_cast<double>(longest);
+    absl::StrAppendFormat(&html,
+                          R"(<div class="tile" style="%s;width:%.2f%%" title="%s: %s">%s</div>)",
+                          HeatStyle(*heat), percent, TypeName(type), SizeCell(totals.bytes).text,
+                          percent >= kRoomForName ? TypeName(type) : "");
+  }
+  return html;
+}
+
+std::string Bars(const char* heading, const TensorGroups& groups) {
+  if (groups.empty()) return "";
+  int64_t longest = 1;
+  for (const auto& [name, group] : groups) longest = std::max(longest, group.totals.bytes);
+  std::string html = absl::StrCat(
+      R"(<div class="scroll"><table class="bars"><tr><th>)", heading,
+      R"(</th><th></th><th class="number">Size</th><th class="number">Bits/weight</th></tr>)");
+  for (const auto& [name, group] : groups) {
+    const TensorTotals& totals = group.totals;
+    absl::StrAppendFormat(&html,
+                          "\n<tr><th>%s</th><td><div class=\"bar\">%s</div></td>"
+                          R"(<td class="number">%s</td><td class="number">%s</td></tr>)",
+                          EscapeForHtml(name.text), Bar(group, longest),
+                          (totals.sized ? SizeCell(totals.bytes) : Cell()).text,
+                          (totals.sized ? FixedCell(totals.bits_per_weight()) : Cell()).text);
+  }
+  return html + "\n</table></div>\n";
+}
+
 }  // namespace
+
+std::string ByteBars(const GgufIndex& model) {
+  // The embedding would dwarf the layers, and it has a bar among the roles.
+  TensorGroups layers = GroupByLayer(model);
+  std::erase_if(layers, [](const auto& layer) {
+    return std::holds_alternative<std::monostate>(layer.first.value);
+  });
+  return absl::StrCat("<div class=\"row\">\n", Bars("Role", GroupByRole(model)),
+                      Bars("Layer", layers), "</div>\n");
+}
 
 std::string TypeMap(const GgufIndex& model) {
   std::map<TensorType, TensorTotals> types;

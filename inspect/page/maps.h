@@ -1,4 +1,4 @@
-// Grids of a model's matrices, with a row for each layer and a column for each role.
+// Pictures of a model's matrices by layer and role, on one scale of colours.
 #pragma once
 
 #include <optional>
@@ -10,8 +10,11 @@
 
 namespace assay {
 
-// Each gives HTML, with a legend.
+// Each gives HTML. A map has a row for each layer and a column for each role.
 std::string TypeMap(const GgufIndex& model);
+
+// A bar for each role and each layer, as long as its bytes and divided by type.
+std::string ByteBars(const GgufIndex& model);
 
 // `errors` has an entry for each tensor, which is empty if it could not be compared. An identical
 // tensor has sums of zero.

@@ -6,6 +6,7 @@
 #include "inspect/describe.h"
 #include "inspect/diff.h"
 #include "inspect/memory.h"
+#include "inspect/page/curve.h"
 #include "inspect/page/html.h"
 #include "inspect/page/maps.h"
 
@@ -102,7 +103,8 @@ absl::StatusOr<std::string> ModelPage(const Input& model, const Input* reference
                                  EscapeForHtml(FileName(reference->index())),
                                  ", over the RMS of its weights.</p>\n"));
   }
-  std::string tables = Section("Bits by role", TableAsHtml(BitsByRole(index)));
+  if (const auto curve = SizeCurve(index)) maps += Section(curve->heading, curve->html);
+  std::string tables = Section("Where the bits went", ByteBars(index));
   // Not every file is a model that has a cache.
   if (const auto memory = MemoryReport(index, 0); memory.ok()) {
     tables += Section("Memory", TableAsHtml(memory->front()) + TableAsHtml(memory->back()));
@@ -111,6 +113,7 @@ absl::StatusOr<std::string> ModelPage(const Input& model, const Input* reference
   return HtmlDocument(FileName(index),
                       absl::StrCat(TableAsHtml(Overview(index)), "<div class=\"row\">\n", maps,
                                    "</div>\n<div class=\"row\">\n", tables, "</div>\n",
+                                   Folded("Bits by role", BitsByRole(index)),
                                    Folded("Bits by layer", BitsByLayer(index)),
                                    codebooks.rows.empty() ? "" : Folded("Codebooks", codebooks),
                                    Folded("Tensors", TensorTable(index, errors)),
