@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "kernels/algebra_ops.h"
 #include "kernels/expert_ops.h"
 #include "kernels/latent_ops.h"
 #include "kernels/ops.h"
@@ -35,8 +36,9 @@ class Backend {
   // Filled with zeros.
   virtual absl::StatusOr<Buffer> Allocate(size_t bytes) = 0;
 
-  // `matrix.file_rows` must outlive the result, and its type be among the ProductBlocks. A
-  // matrix that is not `multiplied` serves only for Lookup().
+  // The type must be among the ProductBlocks. A matrix that is not `multiplied` serves only for
+  // Lookup(). `matrix.file_rows` must outlive the result, unless that is packed and never looked
+  // up.
   virtual absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) = 0;
 
   // About what Load() allocates for a matrix that is multiplied.
@@ -49,6 +51,9 @@ class Backend {
 
   // `from` is free again on return.
   virtual void Write(void* to, std::span<const std::byte> from) = 0;
+
+  // Within the back end's memory. The two are apart.
+  virtual void Copy(void* to, const void* from, size_t bytes) = 0;
 
   // Waits for all earlier work and reports its first error. The view lasts until the next call
   // of any method.
@@ -69,6 +74,8 @@ class Backend {
   virtual void SelectRows(const SelectRowsOp& op) = 0;
   virtual void AttendRows(const AttendRowsOp& op) = 0;
   virtual void MixStreams(const MixStreamsOp& op) = 0;
+
+  virtual void Multiply(const MultiplyOp& op) = 0;
 
   // Returns a cheaper way to call `ops`, which must issue the same operations every time.
   virtual std::function<void()> Record(std::function<void()> ops) { return ops; }

@@ -19,6 +19,7 @@ class ForwardingBackend : public Backend {
   absl::StatusOr<size_t> FreeBytes() override { return next().FreeBytes(); }
   size_t CacheBytes(const CacheShape& shape) const override { return next().CacheBytes(shape); }
   void Write(void* to, std::span<const std::byte> from) override { next().Write(to, from); }
+  void Copy(void* to, const void* from, size_t bytes) override { next().Copy(to, from, bytes); }
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override {
     return next().Read(from, bytes);
   }
@@ -36,6 +37,7 @@ class ForwardingBackend : public Backend {
   void SelectRows(const SelectRowsOp& op) override { next().SelectRows(op); }
   void AttendRows(const AttendRowsOp& op) override { next().AttendRows(op); }
   void MixStreams(const MixStreamsOp& op) override { next().MixStreams(op); }
+  void Multiply(const MultiplyOp& op) override { next().Multiply(op); }
 
   std::function<void()> Record(std::function<void()> ops) override {
     return next().Record(std::move(ops));

@@ -30,6 +30,7 @@ struct Matrix {
   const std::byte* file_rows = nullptr;  // In host memory, as the file has them.
   const std::byte* packed = nullptr;     // In the back end's own layout, if it has one.
   int members = 1;
+  int tensor = -1;                    // Its index in the model's file.
   const MixLevels* levels = nullptr;  // Types 105 and 106: [members].
 };
 

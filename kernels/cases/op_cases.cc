@@ -75,8 +75,8 @@ OpResult ProjectionCase::Run(Backend& backend) const {
   for (const HostProjection& p : projections) {
     std::vector<MixLevels> levels;
     for (const MixCodebooks& books : p.codebooks) levels.push_back(ToMixLevels(p.type, books));
-    const Matrix matrix = {
-        p.type, p.rows, columns, p.weights.data(), nullptr, routes.members, operands.Copy(levels)};
+    const Matrix matrix = {p.type,  p.rows,         columns, p.weights.data(),
+                           nullptr, routes.members, -1,      operands.Copy(levels)};
     loaded.push_back({operands.Load(matrix, true), operands.Copy(p.bias), p.activation, p.combine,
                       out + p.out_column, out_stride(), p.limit});
   }

@@ -11,6 +11,7 @@
 #include "kernels/blocks/block_types.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/cache_layout.h"
+#include "kernels/cpu/float_product.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/latent.h"
 #include "kernels/cpu/projection.h"
@@ -50,7 +51,8 @@ class CpuBackend final : public scalar::ScalarBackend {
         arena_(*this),
         projector_(products_, pool),
         attender_(kernels.attention, pool),
-        row_attender_(kernels.latent, pool) {}
+        row_attender_(kernels.latent, pool),
+        multiplier_(pool) {}
 
   absl::StatusOr<LoadedMatrix> Load(const Matrix& matrix, bool multiplied) override {
     LoadedMatrix loaded = {matrix};
@@ -115,6 +117,8 @@ class CpuBackend final : public scalar::ScalarBackend {
     }
   }
 
+  void Multiply(const MultiplyOp& op) override { multiplier_.Run(op); }
+
  private:
   template <typename Op>
   void ForEachToken(const Op& op, int tokens, void (*step)(const Op&, int token)) {
@@ -141,6 +145,7 @@ class CpuBackend final : public scalar::ScalarBackend {
   Projector projector_;
   Attender attender_;
   RowAttender row_attender_;
+  FloatMultiplier multiplier_;
   std::vector<float> stream_terms_;
 };
 

@@ -22,6 +22,7 @@ assay_library(cuda
     chain_kernel.cu
     cuda_backend.cc
     float_matmul.cu
+    float_product.cu
     groups.cu
     hopper_attention.cu
     hopper_small_blocks.cu

@@ -96,6 +96,10 @@ class CudaBackend final : public Backend {
         cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, queue().stream()));
   }
 
+  void Copy(void* to, const void* from, size_t bytes) override {
+    queue_.Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, queue().stream()));
+  }
+
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override {
     queue_.Select();
     CountMove(bytes);
@@ -143,6 +147,7 @@ class CudaBackend final : public Backend {
   void SelectRows(const SelectRowsOp& op) override { LaunchSelectRows(queue(), op); }
   void AttendRows(const AttendRowsOp& op) override { LaunchAttendRows(queue(), op); }
   void MixStreams(const MixStreamsOp& op) override { chain_.Launch(op); }
+  void Multiply(const MultiplyOp& op) override { LaunchFloatProduct(queue(), op); }
 
   std::function<void()> Record(std::function<void()> ops) override {
     const auto graph = std::make_shared<Graph>(queue(), [&] {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "kernels/algebra_ops.h"
 #include "kernels/arithmetic/norm.h"
 #include "kernels/arithmetic/product.h"
 #include "kernels/blocks/form.h"
@@ -79,6 +80,7 @@ void LaunchMerge(Queue& queue, const PartsOp& op);
 PartsOp LaunchSplitAttention(Queue& queue, const AttentionOp& op, bool cache_is_settled);
 void LaunchBatchAttention(Queue& queue, const AttentionOp& op);
 
+void LaunchFloatProduct(Queue& queue, const MultiplyOp& op);
 void LaunchArgmax(Queue& queue, const ArgmaxOp& op);
 void LaunchNormalize(Queue& queue, const NormalizeOp& op);
 void LaunchRoute(Queue& queue, const RouteOp& op);

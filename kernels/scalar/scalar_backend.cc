@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
@@ -64,6 +65,10 @@ void ScalarBackend::Write(void* to, std::span<const std::byte> from) {
   std::ranges::copy(from, static_cast<std::byte*>(to));
 }
 
+void ScalarBackend::Copy(void* to, const void* from, size_t bytes) {
+  std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+}
+
 absl::StatusOr<std::span<const std::byte>> ScalarBackend::Read(const void* from, size_t bytes) {
   CountMove(bytes);
   return std::span(static_cast<const std::byte*>(from), bytes);
@@ -118,5 +123,16 @@ void ScalarBackend::SelectRows(const SelectRowsOp& op) { scalar::SelectRows(op, 
 void ScalarBackend::AttendRows(const AttendRowsOp& op) { scalar::AttendRows(op, pool_); }
 
 void ScalarBackend::MixStreams(const MixStreamsOp& op) { scalar::MixStreams(op, pool_); }
+
+void ScalarBackend::Multiply(const MultiplyOp& op) {
+  pool_.ParallelFor(op.rows, [&](int64_t row, int /*worker*/) {
+    const int m = static_cast<int>(row);
+    for (int n = op.upper ? m : 0; n < op.columns; ++n) {
+      float sum = 0;
+      for (int k = 0; k < op.depth; ++k) sum = std::fma(op.Left(k, m), op.Right(k, n), sum);
+      op.Finish(m, n, sum);
+    }
+  });
+}
 
 }  // namespace assay::scalar

@@ -17,6 +17,7 @@ class ScalarBackend : public Backend {
   absl::StatusOr<size_t> FreeBytes() override;
   size_t CacheBytes(const CacheShape& shape) const override;
   void Write(void* to, std::span<const std::byte> from) override;
+  void Copy(void* to, const void* from, size_t bytes) override;
   absl::StatusOr<std::span<const std::byte>> Read(const void* from, size_t bytes) override;
 
   void Lookup(const LookupOp& op) override;
@@ -30,6 +31,7 @@ class ScalarBackend : public Backend {
   void SelectRows(const SelectRowsOp& op) override;
   void AttendRows(const AttendRowsOp& op) override;
   void MixStreams(const MixStreamsOp& op) override;
+  void Multiply(const MultiplyOp& op) override;
 
  protected:
   ThreadPool& pool() const { return pool_; }
