@@ -12,16 +12,6 @@ namespace {
 // Logits are far wider than anything else, so they are made a few rows at a time.
 constexpr int kLogitRows = 128;
 
-constexpr int32_t kLogitsSite = Fault::kNone - 1;
-
-// See architectures/parts.h.
-std::string DescribeFault(int32_t site) {
-  if (site == 0) return "the embedding";
-  if (site == kLogitsSite) return "the output layer";
-  return absl::StrFormat("the %s of layer %d", site % 2 == 1 ? "attention" : "feed-forward block",
-                         (site - 1) / 2);
-}
-
 }  // namespace
 
 Context::Context(const Model& model, ContextLimits limits, bool only_counts)
@@ -183,8 +173,7 @@ absl::StatusOr<std::vector<int32_t>> Context::ReadLikeliest(int rows) {
   const int32_t site = results[0];
   if (site == Fault::kNone) return std::vector(results + 1, results + 1 + rows);
   WriteValue(backend_, results_, Fault::kNone);
-  return InvalidInput("%s gave an activation that is not finite, or far too large",
-                      DescribeFault(site));
+  return FaultStatus(site);
 }
 
 }  // namespace assay

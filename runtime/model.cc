@@ -12,13 +12,13 @@ namespace {
 
 struct Architecture {
   absl::string_view name;
-  absl::StatusOr<std::unique_ptr<Model>> (*load)(const GgufReader& file, Backend& backend,
+  absl::StatusOr<std::unique_ptr<Model>> (*load)(const ModelFile& file, Backend& backend,
                                                  const ModelOptions& options);
   bool simulates = false;
 };
 
 template <TransformerTraits kTraits>
-absl::StatusOr<std::unique_ptr<Model>> Transformer(const GgufReader& file, Backend& backend,
+absl::StatusOr<std::unique_ptr<Model>> Transformer(const ModelFile& file, Backend& backend,
                                                    const ModelOptions& options) {
   return LoadTransformer(kTraits, file, backend, options);
 }
@@ -41,7 +41,7 @@ constexpr Architecture kArchitectures[] = {
 };
 
 absl::StatusOr<std::unique_ptr<Model>> LoadAs(const Architecture& architecture,
-                                              const GgufReader& file, Backend& backend,
+                                              const ModelFile& file, Backend& backend,
                                               const ModelOptions& options) {
   if (options.simulate_low_precision && !architecture.simulates) {
     return InvalidInput("only deepseek4 has an FP8 and FP4 cache to simulate, and this model is %s",
@@ -54,11 +54,10 @@ absl::StatusOr<std::unique_ptr<Model>> LoadAs(const Architecture& architecture,
   return model;
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Model>> Model::Load(const GgufReader& file, Backend& backend,
-                                                   const ModelOptions& options) {
-  ASSAY_ASSIGN_OR_RETURN(const std::string name, file.metadata().GetString("general.architecture"));
+absl::StatusOr<std::unique_ptr<Model>> LoadAny(const ModelFile& file, Backend& backend,
+                                               const ModelOptions& options) {
+  ASSAY_ASSIGN_OR_RETURN(const std::string name,
+                         file.source->metadata().GetString("general.architecture"));
   for (const Architecture& architecture : kArchitectures) {
     if (name == architecture.name) return LoadAs(architecture, file, backend, options);
   }
@@ -67,6 +66,29 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Load(const GgufReader& file, Backe
   };
   return InvalidInput("cannot run the architecture '%s': Assay runs %s", name,
                       absl::StrJoin(kArchitectures, ", ", append_name));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Model>> Model::Load(const GgufReader& file, Backend& backend,
+                                                   const ModelOptions& options) {
+  return LoadAny({&file, &file}, backend, options);
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Model::Outline(const ModelSource& source, Backend& backend) {
+  return LoadAny({&source}, backend, {});
+}
+
+absl::Status FaultStatus(int32_t site) {
+  if (site == Fault::kNone) return absl::OkStatus();
+  // See architectures/parts.h.
+  const std::string place =
+      site == 0 ? "the embedding"
+      : site == kLogitsSite
+          ? "the output layer"
+          : absl::StrFormat("the %s of layer %d",
+                            site % 2 == 1 ? "attention" : "feed-forward block", (site - 1) / 2);
+  return InvalidInput("%s gave an activation that is not finite, or far too large", place);
 }
 
 }  // namespace assay

@@ -4,13 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "gguf/reader.h"
 #include "kernels/backend.h"
 #include "runtime/arena.h"
 #include "runtime/keys_read.h"
+#include "runtime/model_file.h"
 
 namespace assay {
 
@@ -52,6 +54,11 @@ struct Batch {
   }
 };
 
+constexpr int32_t kLogitsSite = Fault::kNone - 1;
+
+// The error for what a batch's `fault` holds, if any.
+absl::Status FaultStatus(int32_t site);
+
 // The caches and working memory of one sequence. Unless the experts are split, its methods only
 // issue operations, so that they can be recorded.
 class ForwardPass {
@@ -59,6 +66,12 @@ class ForwardPass {
   virtual ~ForwardPass() = default;
 
   virtual void RunLayers(const Batch& batch) = 0;
+
+  // The same in steps, for a batch that is a whole sequence: the embedding, and then each layer's
+  // attention and feed-forward block in turn. Later steps and the head read only Carried().
+  virtual int blocks() const = 0;
+  virtual void RunBlock(const Batch& batch, int block) = 0;
+  virtual std::vector<std::span<std::byte>> Carried() const = 0;
 
   // Writes [count][vocabulary] logits for the batch's tokens from `first`, after RunLayers().
   virtual void RunHead(const Batch& batch, int first, int count, float* logits) = 0;
@@ -86,6 +99,10 @@ class Model {
   // `file` and `backend` must outlive the model.
   static absl::StatusOr<std::unique_ptr<Model>> Load(const GgufReader& file, Backend& backend,
                                                      const ModelOptions& options = {});
+
+  // The same without the rows of its matrices, for a back end that reads them when it needs them.
+  static absl::StatusOr<std::unique_ptr<Model>> Outline(const ModelSource& source,
+                                                        Backend& backend);
 
   virtual ~Model() = default;
 

@@ -1,7 +1,6 @@
 #include "runtime/weight_loader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -24,20 +23,22 @@ bool HasFiniteLevels(const MixCodebooks& codebooks) {
 
 }  // namespace
 
-WeightLoader::WeightLoader(const GgufReader& file, Arena& arena)
-    : file_(file), arena_(arena), taken_(file.tensors().size()) {}
+WeightLoader::WeightLoader(const ModelFile& file, Arena& arena)
+    : file_(file), tensors_(file.source->tensors()), arena_(arena), taken_(tensors_.size()) {
+  for (size_t i = 0; i < tensors_.size(); ++i) indices_.emplace(tensors_[i].name, i);
+}
 
 std::optional<size_t> WeightLoader::Find(const std::string& name) {
   if (!ok()) return std::nullopt;
-  const std::optional<size_t> index = file_.FindTensor(name);
-  if (!index) status_ = InvalidInput("the model lacks the tensor %s", name);
-  return index;
+  if (const auto found = indices_.find(name); found != indices_.end()) return found->second;
+  status_ = InvalidInput("the model lacks the tensor %s", name);
+  return std::nullopt;
 }
 
 int WeightLoader::Rows(const std::string& name) {
   const std::optional<size_t> index = Find(name);
   if (!index) return 1;
-  const int64_t rows = file_.tensors()[*index].rows();
+  const int64_t rows = tensors_[*index].rows();
   if (rows >= 1 && rows <= Hyperparameters::kMaxSize) return static_cast<int>(rows);
   status_ = InvalidInput("%s has %d rows, not from 1 to %d", name, rows, Hyperparameters::kMaxSize);
   return 1;
@@ -48,16 +49,20 @@ std::optional<WeightLoader::Stored> WeightLoader::Take(const std::string& name, 
   const std::optional<size_t> index = Find(name);
   if (!index) return std::nullopt;
   taken_[*index] = true;
-  const TensorInfo& tensor = file_.tensors()[*index];
+  const TensorInfo& tensor = tensors_[*index];
   if (tensor.columns() != columns || tensor.rows() != rows) {
     status_ = InvalidInput("%s has the shape [%s], but the model's metadata calls for [%d, %d]",
                            name, absl::StrJoin(tensor.shape, ", "), columns, rows);
     return std::nullopt;
   }
-  const auto bytes = file_.TensorBytes(*index);
+  Stored stored = {&tensor, {tensor.type, static_cast<int>(rows), columns}};
+  stored.matrix.tensor = static_cast<int>(*index);
+  if (file_.mapped == nullptr) return stored;
+  const auto bytes = file_.mapped->TensorBytes(*index);
   status_ = bytes.status();
   if (!ok()) return std::nullopt;
-  return Stored{&tensor, {tensor.type, static_cast<int>(rows), columns, bytes->data()}};
+  stored.matrix.file_rows = bytes->data();
+  return stored;
 }
 
 bool WeightLoader::Accept(const Stored& stored, bool usable) {
@@ -65,6 +70,11 @@ bool WeightLoader::Accept(const Stored& stored, bool usable) {
   status_ = InvalidInput("%s is %s, which Assay cannot run", stored.info->name,
                          TypeName(stored.info->type));
   return false;
+}
+
+bool WeightLoader::Read(const Stored& stored, std::span<std::byte> out) {
+  status_ = file_.source->ReadRows(stored.matrix.tensor, 0, out);
+  return ok();
 }
 
 Matrix WeightLoader::Place(const Stored& stored, bool multiplied) {
@@ -108,7 +118,8 @@ Matrix WeightLoader::LoadStack(const std::string& stem, int columns, int rows, M
   stored->matrix.rows = rows;
   stored->matrix.members = members.count;
   if (members.count == 0) return stored->matrix;
-  stored->matrix.file_rows += stored->info->row_bytes() * rows * members.first;
+  if (members.first > 0)
+    stored->matrix.file_rows += stored->info->row_bytes() * rows * members.first;
   Matrix matrix = Place(*stored, true);
   if (ok() && IsMix(matrix.type)) matrix.levels = LoadLevels(*stored->info, members);
   return matrix;
@@ -130,8 +141,10 @@ Norm WeightLoader::LoadNorm(const std::string& stem, int size, float epsilon, bo
 std::vector<float> WeightLoader::ReadFloats(const std::string& name, int columns, int rows) {
   const std::optional<Stored> stored = Take(name, columns, rows);
   if (!stored || !Accept(*stored, CanRun(stored->info->type))) return {1};
+  std::vector<std::byte> bytes(stored->info->bytes());
+  if (!Read(*stored, bytes)) return {1};
   std::vector<float> values(stored->info->elements());
-  Decode(stored->matrix.type, stored->matrix.file_rows, values);
+  Decode(stored->matrix.type, bytes.data(), values);
   return values;
 }
 
@@ -144,7 +157,7 @@ const int32_t* WeightLoader::LoadIndices(const std::string& name, int columns, i
   const std::optional<Stored> stored = Take(name, columns, rows);
   if (!stored || !Accept(*stored, stored->info->type == TensorType::kI32)) return nullptr;
   std::vector<int32_t> indices(stored->info->elements());
-  std::memcpy(indices.data(), stored->matrix.file_rows, stored->info->bytes());
+  if (!Read(*stored, std::as_writable_bytes(std::span(indices)))) return nullptr;
   const auto stray = std::ranges::find_if(indices, [&](int32_t i) { return i < 0 || i >= end; });
   if (stray == indices.end()) return arena_.Copy(indices);
   status_ = InvalidInput("%s holds %d, which is not from 0 to %d", name, *stray, end - 1);
@@ -153,7 +166,7 @@ const int32_t* WeightLoader::LoadIndices(const std::string& name, int columns, i
 
 void WeightLoader::Ignore(const std::string& prefix) {
   for (size_t i = 0; i < taken_.size(); ++i) {
-    if (absl::StartsWith(file_.tensors()[i].name, prefix)) taken_[i] = true;
+    if (absl::StartsWith(tensors_[i].name, prefix)) taken_[i] = true;
   }
 }
 
@@ -162,8 +175,7 @@ absl::Status WeightLoader::Finish() const {
   const auto left = std::find(taken_.begin(), taken_.end(), false);
   if (left == taken_.end()) return absl::OkStatus();
   return InvalidInput("the model has %d tensor(s) that its architecture does not use, first %s",
-                      std::count(left, taken_.end(), false),
-                      file_.tensors()[left - taken_.begin()].name);
+                      std::count(left, taken_.end(), false), tensors_[left - taken_.begin()].name);
 }
 
 }  // namespace assay

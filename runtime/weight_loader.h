@@ -1,12 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "gguf/reader.h"
 #include "runtime/arena.h"
+#include "runtime/model_file.h"
 
 namespace assay {
 
@@ -34,13 +35,13 @@ struct Members {
 // end. After the first fault it returns harmless results; Finish() reports it.
 class WeightLoader {
  public:
-  WeightLoader(const GgufReader& file, Arena& arena);
+  WeightLoader(const ModelFile& file, Arena& arena);
 
   bool ok() const { return status_.ok() && arena_.status().ok(); }
   absl::Status status() const { return status_.ok() ? arena_.status() : status_; }
-  const GgufReader& file() const { return file_; }
+  const ModelFile& file() const { return file_; }
   Arena& arena() const { return arena_; }
-  bool Has(const std::string& name) const { return file_.FindTensor(name).has_value(); }
+  bool Has(const std::string& name) const { return indices_.contains(name); }
 
   // The number of rows, or 1 after a fault.
   int Rows(const std::string& name);
@@ -76,10 +77,13 @@ class WeightLoader {
   std::optional<size_t> Find(const std::string& name);
   std::optional<Stored> Take(const std::string& name, int columns, int64_t rows);
   bool Accept(const Stored& stored, bool usable);
+  bool Read(const Stored& stored, std::span<std::byte> out);
   Matrix Place(const Stored& stored, bool multiplied);
   const MixLevels* LoadLevels(const TensorInfo& tensor, Members members);
 
-  const GgufReader& file_;
+  ModelFile file_;
+  std::span<const TensorInfo> tensors_;
+  std::map<absl::string_view, size_t> indices_;
   Arena& arena_;
   std::vector<bool> taken_;
   absl::Status status_;

@@ -47,23 +47,33 @@ class Pass final : public ForwardPass {
   }
 
   void RunLayers(const Batch& batch) override {
-    backend_.Lookup({.table = model_.embeddings.tokens,
-                     .ids = batch.tokens,
-                     .tokens = batch.count,
-                     .out = update_[0]});
+    for (int block = 0; block < blocks() - 2; ++block) RunBlock(batch, block);
     const int last = layers() - 1;
-    for (int index = 0; index <= last; ++index) {
-      FillCaches(batch, index);
-      if (index < last) FinishLayer(batch, index, 0);
-    }
+    FillCaches(batch, last);
     // The last layer's results feed nothing but logits.
     if (batch.first_output == batch.count) return;
-    const Batch outputs = batch.Outputs();
-    FinishLayer(outputs, last, batch.first_output);
-    MixStreamsOp mix =
-        Mix(model_.output_mixer, outputs, batch.first_output, InFeedForward(batch, last));
-    mix.last = true;
-    backend_.MixStreams(mix);
+    Attend(batch.Outputs(), last, batch.first_output);
+    RunFeedForward(batch.Outputs(), last, batch.first_output);
+  }
+
+  int blocks() const override { return BlockCount(layers()); }
+
+  void RunBlock(const Batch& batch, int block) override {
+    if (block == 0) {
+      backend_.Lookup({.table = model_.embeddings.tokens,
+                       .ids = batch.tokens,
+                       .tokens = batch.count,
+                       .out = update_[0]});
+    } else if (IsAttentionBlock(block)) {
+      FillCaches(batch, LayerOfBlock(block));
+      Attend(batch, LayerOfBlock(block), 0);
+    } else {
+      RunFeedForward(batch, LayerOfBlock(block), 0);
+    }
+  }
+
+  std::vector<std::span<std::byte>> Carried() const override {
+    return {streams_.bytes(), gains_.bytes(), update_.bytes(), input_.bytes()};
   }
 
   void RunHead(const Batch& batch, int first, int count, float* logits) override {
@@ -164,6 +174,7 @@ class Pass final : public ForwardPass {
     backend_.AppendRows(append);
   }
 
+  // Here and below, the batch's tokens are rows `first` onwards of what FillCaches() made.
   void Attend(const Batch& batch, int index, int first) {
     const Layer& layer = model_.layers[index];
     const AppendRowsOp& caches = appends_[index];
@@ -210,10 +221,8 @@ class Pass final : public ForwardPass {
                      {{Into(update_[first], layer.output)}});
   }
 
-  // The batch's tokens are rows `first` onwards of what FillCaches() made.
-  void FinishLayer(const Batch& batch, int index, int first) {
+  void RunFeedForward(const Batch& batch, int index, int first) {
     const Layer& layer = model_.layers[index];
-    Attend(batch, index, first);
     backend_.MixStreams(Mix(layer.feed_forward_mixer, batch, first, InAttention(batch, index)));
     const ProjectionInput input = {input_[first], batch.count, sizes_.width,
                                    layer.feed_forward_norm, InAttention(batch, index)};
@@ -225,6 +234,10 @@ class Pass final : public ForwardPass {
     layer.shared.Narrow(backend_, input, fault, hidden_[0], Combine::kReplace, update_[first]);
     mixer_.Route(layer.routed, batch.count, batch.tokens, fault);
     mixer_.AddTo(update_[first], layer.routed, input, fault);
+    if (index + 1 < layers()) return;
+    MixStreamsOp mix = Mix(model_.output_mixer, batch, first, fault);
+    mix.last = true;
+    backend_.MixStreams(mix);
   }
 
   const Weights& model_;
@@ -243,7 +256,7 @@ class Pass final : public ForwardPass {
 
 namespace assay {
 
-absl::StatusOr<std::unique_ptr<Model>> LoadDeepSeek4(const GgufReader& file, Backend& backend,
+absl::StatusOr<std::unique_ptr<Model>> LoadDeepSeek4(const ModelFile& file, Backend& backend,
                                                      const ModelOptions& options) {
   return LoadModel<deepseek4::Pass>(file, backend,
                                     [&](Hyperparameters& keys, WeightLoader& weights) {

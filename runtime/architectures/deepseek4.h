@@ -6,7 +6,7 @@
 
 namespace assay {
 
-absl::StatusOr<std::unique_ptr<Model>> LoadDeepSeek4(const GgufReader& file, Backend& backend,
+absl::StatusOr<std::unique_ptr<Model>> LoadDeepSeek4(const ModelFile& file, Backend& backend,
                                                      const ModelOptions& options);
 
 }  // namespace assay

@@ -189,12 +189,34 @@ class Pass final : public ForwardPass {
 
   void RunLayers(const Batch& batch) override {
     Embed(batch);
-    for (int index = 0; index < model_.writing_layers; ++index) RunLayer(batch, index, 0);
+    for (int index = 0; index < model_.writing_layers; ++index) {
+      AddAttention(batch, index, 0);
+      AddFeedForward(batch, index, 0);
+    }
     // The other layers feed nothing but logits.
     if (batch.first_output == batch.count) return;
     for (int index = model_.writing_layers; index < model_.layer_count(); ++index) {
-      RunLayer(batch.Outputs(), index, batch.first_output);
+      AddAttention(batch.Outputs(), index, batch.first_output);
+      AddFeedForward(batch.Outputs(), index, batch.first_output);
     }
+  }
+
+  int blocks() const override { return BlockCount(model_.layer_count()); }
+
+  void RunBlock(const Batch& batch, int block) override {
+    if (block == 0) return Embed(batch);
+    IsAttentionBlock(block) ? AddAttention(batch, LayerOfBlock(block), 0)
+                            : AddFeedForward(batch, LayerOfBlock(block), 0);
+  }
+
+  std::vector<std::span<std::byte>> Carried() const override {
+    std::vector<std::span<std::byte>> carried = {residual_.bytes(), layer_inputs_.bytes()};
+    for (int index = 0; index < model_.writing_layers; ++index) {
+      const auto readers = std::span(model_.layers).subspan(model_.writing_layers);
+      if (std::ranges::count(readers, index, &Layer::cache) == 0) continue;
+      carried.emplace_back(caches_[index].data, backend_.CacheBytes(caches_[index].shape));
+    }
+    return carried;
   }
 
   void RunHead(const Batch& batch, int first, int count, float* logits) override {
@@ -229,32 +251,39 @@ class Pass final : public ForwardPass {
                         layer_inputs_[0]});
   }
 
-  // The batch's tokens are rows `first` onwards of the residual.
-  void RunLayer(const Batch& batch, int index, int first) {
+  // Here and below, the batch's tokens are rows `first` onwards of the residual.
+  void AddBranch(const Batch& batch, int first, const Norm& norm, Fault fault, float scale) {
+    backend_.Normalize({{branch_[0], batch.count, model_.width, norm, fault},
+                        Combine::kAdd,
+                        scale,
+                        residual_[first]});
+  }
+
+  void AddAttention(const Batch& batch, int index, int first) {
     const Layer& layer = model_.layers[index];
-    float* residual = residual_[first];
+    const SelfAttention& attention = layer.attention;
+    const Fault fault = InAttention(batch, index);
+    attention.Run(backend_, batch, index, residual_[first], ropes_[layer.kind],
+                  caches_[layer.cache], qkv_[0], attended_[0]);
+    backend_.Project({attended_[0], batch.count, attention.sizes.query_width(), {}, fault},
+                     {{Into(branch_[0], attention.output)}});
+    AddBranch(batch, first, layer.after_attention, fault, 1);
+  }
+
+  void AddFeedForward(const Batch& batch, int index, int first) {
+    const Layer& layer = model_.layers[index];
+    const float* residual = residual_[first];
     const auto input = [&](const float* values, int columns, const Norm& norm, Fault fault) {
       return ProjectionInput{values, batch.count, columns, norm, fault};
     };
-    const auto add_branch = [&](const Norm& norm, Fault fault, float scale) {
-      backend_.Normalize(
-          {input(branch_[0], model_.width, norm, fault), Combine::kAdd, scale, residual});
-    };
-
-    const SelfAttention& attention = layer.attention;
-    const Fault in_attention = InAttention(batch, index);
-    attention.Run(backend_, batch, index, residual, ropes_[layer.kind], caches_[layer.cache],
-                  qkv_[0], attended_[0]);
-    backend_.Project(input(attended_[0], attention.sizes.query_width(), {}, in_attention),
-                     {{Into(branch_[0], attention.output)}});
-    add_branch(layer.after_attention, in_attention, 1);
-
     const Fault fault = InFeedForward(batch, index);
-    layer.feed_forward.Run(backend_,
-                           input(residual, model_.width, layer.before_feed_forward, in_attention),
-                           fault, hidden_[0], Combine::kReplace, branch_[0]);
-    if (model_.layer_width == 0) return add_branch(layer.after_feed_forward, fault, layer.scale);
-    add_branch(layer.after_feed_forward, fault, 1);
+    layer.feed_forward.Run(
+        backend_,
+        input(residual, model_.width, layer.before_feed_forward, InAttention(batch, index)), fault,
+        hidden_[0], Combine::kReplace, branch_[0]);
+    const bool ends = model_.layer_width == 0;
+    AddBranch(batch, first, layer.after_feed_forward, fault, ends ? layer.scale : 1);
+    if (ends) return;
 
     ProjectionInput gated = input(layer_inputs_[first] + int64_t{index} * model_.layer_width,
                                   model_.layer_width, {}, fault);
@@ -264,7 +293,7 @@ class Pass final : public ForwardPass {
     gate.out_stride = layer_inputs_.width;
     backend_.Project(input(residual, model_.width, {}, fault), {{gate}});
     backend_.Project(gated, {{Into(branch_[0], layer.embedding_projection)}});
-    add_branch(layer.after_embedding, fault, layer.scale);
+    AddBranch(batch, first, layer.after_embedding, fault, layer.scale);
   }
 
   const Weights& model_;
@@ -276,7 +305,7 @@ class Pass final : public ForwardPass {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Model>> LoadGemma4(const GgufReader& file, Backend& backend,
+absl::StatusOr<std::unique_ptr<Model>> LoadGemma4(const ModelFile& file, Backend& backend,
                                                   const ModelOptions& /*options*/) {
   return LoadModel<Pass>(file, backend, LoadWeights);
 }

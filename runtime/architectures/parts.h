@@ -16,16 +16,27 @@ inline Fault InAttention(const Batch& batch, int layer) { return {batch.fault, 1
 inline Fault InFeedForward(const Batch& batch, int layer) { return {batch.fault, 2 + 2 * layer}; }
 inline Fault BeforeLayer(const Batch& batch, int layer) { return InFeedForward(batch, layer - 1); }
 
+// The steps of ForwardPass::RunBlock() after the first are numbered as those stages are.
+constexpr int BlockCount(int layers) { return 1 + 2 * layers; }
+constexpr int LayerOfBlock(int block) { return (block - 1) / 2; }
+constexpr bool IsAttentionBlock(int block) { return block % 2 == 1; }
+
 // A row of activations for each token of a batch.
 struct TokenRows {
   float* values = nullptr;
   int width = 0;
+  int tokens = 0;
 
   TokenRows() = default;
   TokenRows(Arena& arena, const ContextLimits& limits, int width)
-      : values(arena.Allocate<float>(size_t{1} * limits.batch * width)), width(width) {}
+      : values(arena.Allocate<float>(size_t{1} * limits.batch * width)),
+        width(width),
+        tokens(limits.batch) {}
 
   float* operator[](int64_t token) const { return values + token * width; }
+  std::span<std::byte> bytes() const {
+    return std::as_writable_bytes(std::span(values, (*this)[tokens]));
+  }
 };
 
 // The token table is the output matrix too, unless the file has another.
@@ -70,10 +81,10 @@ class ModelOf final : public Model {
 
 // `load(keys, weights)` returns the Weights.
 template <typename Pass, typename Load>
-absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GgufReader& file, Backend& backend,
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(const ModelFile& file, Backend& backend,
                                                  Load load) {
   Arena arena(backend);
-  Hyperparameters keys(file.metadata());
+  Hyperparameters keys(file.source->metadata());
   WeightLoader weights(file, arena);
   auto loaded = load(keys, weights);
   ASSAY_RETURN_IF_ERROR(keys.status());

@@ -132,13 +132,22 @@ class Pass final : public ForwardPass {
   void RunLayers(const Batch& batch) override {
     Embed(batch);
     for (int index = 0; index < layers(); ++index) {
-      model_.layers[index].attention.Run(backend_, batch, index, residual_[0], rope_,
-                                         caches_[index], qkv_[0], attended_[0]);
       // The last layer's results feed nothing but logits.
       const int first = index + 1 == layers() ? batch.first_output : 0;
-      if (first < batch.count) FinishLayer(batch, index, first);
+      AddAttention(batch, index, first);
+      if (first < batch.count) AddFeedForward(batch, index, first);
     }
   }
+
+  int blocks() const override { return BlockCount(layers()); }
+
+  void RunBlock(const Batch& batch, int block) override {
+    if (block == 0) return Embed(batch);
+    IsAttentionBlock(block) ? AddAttention(batch, LayerOfBlock(block), 0)
+                            : AddFeedForward(batch, LayerOfBlock(block), 0);
+  }
+
+  std::vector<std::span<std::byte>> Carried() const override { return {residual_.bytes()}; }
 
   void RunHead(const Batch& batch, int first, int count, float* logits) override {
     const Embeddings& ends = model_.embeddings;
@@ -166,14 +175,21 @@ class Pass final : public ForwardPass {
                      .out = residual_[0]});
   }
 
-  // Adds attention's result and then the feed-forward block's, for the tokens from `first`.
-  void FinishLayer(const Batch& batch, int index, int first) {
+  // These two add their results for the tokens from `first`.
+  void AddAttention(const Batch& batch, int index, int first) {
+    const SelfAttention& attention = model_.layers[index].attention;
+    attention.Run(backend_, batch, index, residual_[0], rope_, caches_[index], qkv_[0],
+                  attended_[0]);
+    if (first == batch.count) return;
+    backend_.Project(
+        {attended_[first], batch.count - first, attended_.width, {}, InAttention(batch, index)},
+        {{Into(residual_[first], attention.output, Combine::kAdd)}});
+  }
+
+  void AddFeedForward(const Batch& batch, int index, int first) {
     const Layer& layer = model_.layers[index];
     const int count = batch.count - first;
     float* residual = residual_[first];
-    backend_.Project({attended_[first], count, attended_.width, {}, InAttention(batch, index)},
-                     {{Into(residual, layer.attention.output, Combine::kAdd)}});
-
     const ProjectionInput input = {residual, count, model_.width, layer.feed_forward_norm,
                                    InAttention(batch, index)};
     const Fault fault = InFeedForward(batch, index);
@@ -195,7 +211,7 @@ class Pass final : public ForwardPass {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> LoadTransformer(const TransformerTraits& traits,
-                                                       const GgufReader& file, Backend& backend,
+                                                       const ModelFile& file, Backend& backend,
                                                        const ModelOptions& /*options*/) {
   return LoadModel<Pass>(file, backend, [&](Hyperparameters& keys, WeightLoader& weights) {
     return LoadWeights(traits, keys, weights);

@@ -21,7 +21,7 @@ struct TransformerTraits {
 };
 
 absl::StatusOr<std::unique_ptr<Model>> LoadTransformer(const TransformerTraits& traits,
-                                                       const GgufReader& file, Backend& backend,
+                                                       const ModelFile& file, Backend& backend,
                                                        const ModelOptions& options);
 
 }  // namespace assay

@@ -16,7 +16,7 @@ FeedForward ExpertStore::LoadLayer(WeightLoader& weights, const std::string& pre
 }
 
 int ExpertStore::AddLayer(WeightLoader& weights, const std::string& prefix, float limit) {
-  file_ = &weights.file();
+  file_ = weights.file();
   main_ = &weights.arena().backend();
   layers_.push_back({prefix, LoadLayer(weights, prefix, limit, {})});
   return layers() - 1;
@@ -27,7 +27,7 @@ absl::Status ExpertStore::Load(std::span<const ExpertOwner> owners) {
   std::vector<Holding> loaded;
   for (const ExpertOwner& owner : owners) {
     Holding& holding = loaded.emplace_back(Holding{owner, Arena(*owner.backend)});
-    WeightLoader weights(*file_, holding.arena);
+    WeightLoader weights(file_, holding.arena);
     for (const Layer& layer : layers_) {
       holding.layers.push_back(
           LoadLayer(weights, layer.prefix, layer.shapes.limit, holding.range()));

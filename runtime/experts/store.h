@@ -88,7 +88,7 @@ class ExpertStore {
                         ExpertRange range) const;
 
   ExpertSizes sizes_;
-  const GgufReader* file_ = nullptr;
+  ModelFile file_;
   Backend* main_ = nullptr;
   std::vector<Layer> layers_;
   std::vector<Holding> holdings_;

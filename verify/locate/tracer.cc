@@ -59,8 +59,7 @@ absl::Status Tracer::Run(Context& context, std::span<const int32_t> tokens, Dept
 
 // "blk.3.attn_q.weight" is layer 3's "attn_q (Q4_K)".
 StepName Tracer::NameOf(const Matrix& matrix) {
-  if (!places_) places_.emplace(file_);
-  absl::string_view name = file_.tensors()[places_->Of(matrix.file_rows).tensor].name;
+  absl::string_view name = file_.tensors()[matrix.tensor].name;
   const int layer = LayerOf(name).value_or(StepName::kNoLayer);
   absl::ConsumePrefix(&name, absl::StrCat("blk.", layer, "."));
   absl::ConsumeSuffix(&name, ".weight");

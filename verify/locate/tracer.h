@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "gguf/tensor_places.h"
+#include "gguf/reader.h"
 #include "kernels/forwarding_backend.h"
 #include "runtime/context.h"
 #include "verify/locate/finding.h"
@@ -49,7 +48,6 @@ class Tracer final : public ForwardingBackend {
   Step& Add(StepName name, const Hashes& hashes);
 
   const GgufReader& file_;
-  std::optional<TensorPlaces> places_;
 
   OpTrace* trace_ = nullptr;
   Depth depth_ = Depth::kLogits;

@@ -20,21 +20,20 @@ void AddSquares(const float* values, int count, double* sums) {
 }  // namespace
 
 bool InputSquares::IsOutput(const Matrix& matrix) const {
-  const std::string& name = file_.tensors()[places_.Of(matrix.file_rows).tensor].name;
+  const std::string& name = file_.tensors()[matrix.tensor].name;
   return name == "output.weight" || name == "token_embd.weight";
 }
 
 void InputSquares::Add(const ProjectionInput& input, std::span<const Projection> projections) {
   // A set, since Gemma 4 may use its keys' matrix for the values too.
   std::set<size_t> tensors;
-  for (const Projection& each : projections)
-    tensors.insert(places_.Of(each.matrix.file_rows).tensor);
+  for (const Projection& each : projections) tensors.insert(each.matrix.tensor);
 
   // An owner may have only a range of the experts. The groups of DeepSeek V4's attn_output_a are
   // one matrix in the file, for which quantizers take one row of sums.
   const Matrix& matrix = projections.front().matrix;
-  const auto [tensor, offset] = places_.Of(matrix.file_rows);
-  const TensorInfo& info = file_.tensors()[tensor];
+  const int64_t offset = matrix.file_rows - file_.TensorBytes(matrix.tensor)->data();
+  const TensorInfo& info = file_.tensors()[matrix.tensor];
   const bool routed = input.routes.members != nullptr;
   const int64_t experts = routed ? info.rows() / matrix.rows : 1;
   const int64_t first_expert = routed ? offset / (info.row_bytes() * matrix.rows) : 0;

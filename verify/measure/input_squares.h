@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "gguf/imatrix.h"
-#include "gguf/tensor_places.h"
+#include "gguf/reader.h"
 #include "kernels/ops.h"
 
 namespace assay::measure {
@@ -18,8 +18,7 @@ namespace assay::measure {
 // the same for any batches and threads, as long as each expert's rows come in the text's order.
 class InputSquares {
  public:
-  InputSquares(const GgufReader& file, ThreadPool& pool)
-      : file_(file), places_(file), pool_(pool) {}
+  InputSquares(const GgufReader& file, ThreadPool& pool) : file_(file), pool_(pool) {}
 
   // The matrix that makes the logits, which may be the token table.
   bool IsOutput(const Matrix& matrix) const;
@@ -37,7 +36,6 @@ class InputSquares {
   };
 
   const GgufReader& file_;
-  TensorPlaces places_;
   ThreadPool& pool_;
   // By the tensors that share the input, such as a layer's query, key and value.
   std::map<std::vector<size_t>, Sums> sums_;
