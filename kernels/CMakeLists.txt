@@ -14,4 +14,5 @@ assay_library(backend
   PRIVATE_DEPS assay_scalar assay_cpu assay_cuda assay_gpus)
 
 add_subdirectory(encode)
+add_subdirectory(feedback)
 add_subdirectory(cases)
