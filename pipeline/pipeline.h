@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "gguf/model_source.h"
 #include "kernels/device.h"
@@ -23,7 +25,7 @@ struct Savings {
   int64_t reused = 0;
 };
 
-// Of these, only `effort` changes the bytes.
+// Of these, only `effort` and `supply` change the bytes.
 struct PipelineOptions {
   Effort effort = Effort::kFast;
   Device device;
@@ -38,6 +40,11 @@ struct PipelineOptions {
   // Outputs of earlier runs. A tensor is taken from them if its receipt holds.
   std::vector<const GgufReader*> earlier;
   std::function<void(const Savings&)> on_savings;  // Called before the encoding starts.
+
+  // Hands over each of the plan's `supplied` tensors, whole and by its index there.
+  using Sink = absl::FunctionRef<absl::Status(size_t tensor, std::span<const std::byte> bytes,
+                                              const std::vector<MixCodebooks>& codebooks)>;
+  std::function<absl::Status(Sink sink)> supply;
 };
 
 // OpenDevice() for a checked plan. `auto` takes the CPU if it would finish before a GPU had

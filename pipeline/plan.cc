@@ -68,7 +68,8 @@ absl::Status CheckPlan(const ModelSource& source, const Plan& plan) {
 
 bool IsSearched(const ModelSource& source, const PlannedTensor& tensor) {
   const TensorInfo& from = source.tensors()[tensor.source];
-  return from.type != tensor.type && from.elements() > 0 && FindType(tensor.type)->block_size > 1;
+  return !tensor.supplied && from.type != tensor.type && from.elements() > 0 &&
+         FindType(tensor.type)->block_size > 1;
 }
 
 bool IsStudied(const ModelSource& source, const PlannedTensor& tensor) {

@@ -21,6 +21,7 @@ struct PlannedTensor {
   std::string name;  // Empty to keep the source's.
   // A column's importance is then the sum of its squared weights, within each expert.
   bool importances_from_weights = false;
+  bool supplied = false;  // Its bytes come from PipelineOptions::supply, and it has no receipt.
 };
 
 // All that an output will hold, apart from its receipts.
@@ -38,7 +39,7 @@ int64_t MatrixCount(const TensorInfo& tensor);
 // Fails, naming the tensor, if a type cannot be read or written or does not fit its rows.
 absl::Status CheckPlan(const ModelSource& source, const Plan& plan);
 
-// Whether its bytes come from a search for scales. All others cost no more to make than to copy.
+// Whether the pipeline searches for its scales. All others cost it no more than a copy.
 bool IsSearched(const ModelSource& source, const PlannedTensor& tensor);
 
 // Whether each of its matrices has to be seen whole before any row can be encoded.

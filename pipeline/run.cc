@@ -42,6 +42,7 @@ absl::StatusOr<std::vector<uint64_t>> PlanRun::Execute() {
   if (options_.on_savings) options_.on_savings(savings);
   ASSAY_RETURN_IF_ERROR(Encode());
   ASSAY_RETURN_IF_ERROR(CopyOpaqueTensors());
+  if (options_.supply) ASSAY_RETURN_IF_ERROR(TakeSupplied());
 
   std::vector<uint64_t> receipts;
   for (size_t i = 0; i < infos_.size(); ++i) {
@@ -160,6 +161,14 @@ absl::Status PlanRun::CopyOpaqueTensors() {
     ASSAY_RETURN_IF_ERROR(writer_.CopyBytes(tensor, 0, file.file(from.part), from.offset, bytes));
   }
   return absl::OkStatus();
+}
+
+absl::Status PlanRun::TakeSupplied() {
+  return options_.supply([&](size_t tensor, std::span<const std::byte> bytes,
+                             const std::vector<MixCodebooks>& codebooks) {
+    ASSAY_RETURN_IF_ERROR(writer_.WriteRows(tensor, 0, bytes));
+    return codebooks.empty() ? absl::OkStatus() : writer_.SetCodebooks(tensor, codebooks);
+  });
 }
 
 absl::Status PlanRun::Tally(const Slabs::Rows& rows, uint64_t receipt,

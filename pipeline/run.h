@@ -47,6 +47,7 @@ class PlanRun {
   absl::Status Reuse(const GgufReader& earlier);
   absl::Status Encode();
   absl::Status CopyOpaqueTensors();
+  absl::Status TakeSupplied();
 
   // Notes that these rows are written, and journals a segment that they complete.
   absl::Status Tally(const Slabs::Rows& rows, uint64_t receipt, const MixCodebooks& codebooks);

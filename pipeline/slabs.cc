@@ -41,7 +41,8 @@ int64_t Slabs::Tensor::SlabsPerMatrix() const {
 Slabs::Slabs(const ModelSource& source, const Plan& plan, int64_t weights) {
   for (const PlannedTensor& planned : plan.tensors) {
     const TensorInfo& from = source.tensors()[planned.source];
-    const bool has_rows = from.elements() > 0 && FindType(from.type) != nullptr;
+    const bool has_rows =
+        from.elements() > 0 && FindType(from.type) != nullptr && !planned.supplied;
     const bool studied = IsStudied(source, planned);
     const int64_t matrices =
         studied || std::ssize(planned.importances) > from.columns() ? MatrixCount(from) : 1;

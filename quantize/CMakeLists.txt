@@ -5,6 +5,9 @@ assay_library(quantize
   DEPS assay_name_pattern assay_pipeline
   PRIVATE_DEPS assay_decode assay_encode assay_json assay_toml)
 
+add_subdirectory(calibrate)
+add_subdirectory(choose)
+
 assay_program(gguf-quantize
-  SOURCES command.cc main.cc
-  DEPS assay_cli assay_convert assay_quantize assay_simd)
+  SOURCES command.cc main.cc tuning_flags.cc
+  DEPS assay_choose assay_cli assay_convert assay_quantize assay_simd)

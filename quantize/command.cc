@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_replace.h"
 #include "base/cli.h"
 #include "base/output_file.h"
 #include "base/text.h"
@@ -18,13 +19,16 @@
 namespace assay {
 namespace {
 
+using calibrate::Calibration;
+
 // The rules of the command line come before those of the file.
 absl::StatusOr<Recipe> ChooseRecipe(const QuantizeFlags& flags, const Preset* preset) {
   Recipe recipe;
   if (flags.recipe) {
     ASSAY_ASSIGN_OR_RETURN(recipe, ReadRecipe(*flags.recipe));
-  } else if (preset == nullptr) {
-    return InvalidInput("give --recipe, or a preset: %s", PresetNames());
+  } else if (preset == nullptr && !flags.tuning.has_target()) {
+    return InvalidInput("give --target-size, --target-bpw, --recipe, or a preset: %s",
+                        PresetNames());
   }
   if (recipe.preset == nullptr) recipe.preset = preset;
   if (preset != nullptr && preset != recipe.preset) {
@@ -38,6 +42,7 @@ absl::StatusOr<Recipe> ChooseRecipe(const QuantizeFlags& flags, const Preset* pr
 
 absl::StatusOr<PlannerOptions> ChoosePlannerOptions(const QuantizeFlags& flags) {
   PlannerOptions options = flags.planner;
+  options.calibrated = flags.tuning.calibrates();
   for (const std::string& text : flags.pruned_layers) {
     const absl::StatusOr<std::vector<LayerRange>> ranges = ParseLayerRanges(text);
     ASSAY_RETURN_IF_ERROR(WithContext(ranges.status(), "--prune-layers"));
@@ -64,6 +69,7 @@ PipelineOptions ChoosePipelineOptions(const QuantizeFlags& flags, const Argument
   options.other_inputs = {flags.input};
   if (flags.recipe) options.other_inputs.push_back(*flags.recipe);
   if (flags.imatrix) options.other_inputs.push_back(*flags.imatrix);
+  if (const auto& text = flags.tuning.calibration.text) options.other_inputs.push_back(*text);
   for (const auto& [value, is_file] : flags.types.tensor_types) {
     if (is_file) options.other_inputs.push_back(value);
   }
@@ -97,10 +103,61 @@ absl::StatusOr<std::vector<std::unique_ptr<GgufReader>>> OpenEarlierOutputs(
   return files;
 }
 
+absl::Status CheckCalibrationFlags(const QuantizeFlags& flags) {
+  for (const auto& [given, flag, reason] :
+       {std::tuple{flags.imatrix.has_value(), "--imatrix", "finds its own importances"},
+        {!flags.pruned_layers.empty(), "--prune-layers",
+         "runs the input as it is: prune it first, with the preset COPY"},
+        {flags.pipeline.resume || !flags.reuse.empty(), "--resume or --reuse",
+         "makes each tensor depend on all before it"}}) {
+    if (given) return InvalidInput("calibrating takes no %s, since it %s", flag, reason);
+  }
+  return absl::OkStatus();
+}
+
+std::string DefaultLabel(const QuantizeFlags& flags, const Arguments& arguments) {
+  if (flags.tuning.target_size) return absl::StrReplaceAll(*flags.tuning.target_size, {{" ", ""}});
+  if (flags.tuning.has_target()) return absl::StrCat(flags.tuning.target_bits, "bpw");
+  return flags.recipe ? std::filesystem::path(*flags.recipe).stem().string()
+                      : arguments.preset_name;
+}
+
+// Made before the work starts, so that a name that would be refused costs nothing.
+absl::StatusOr<std::optional<OutputFile>> CreateRecipeFile(const QuantizeFlags& flags,
+                                                           const std::string& output,
+                                                           const PipelineOptions& options) {
+  if (!flags.tuning.has_target() || (flags.dry_run && !flags.tuning.saved_recipe))
+    return std::nullopt;
+  const std::string path = flags.tuning.saved_recipe.value_or(
+      std::filesystem::path(output).replace_extension(".recipe.toml"));
+  if (std::error_code ignored;
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored) ==
+      std::filesystem::weakly_canonical(std::filesystem::absolute(output, ignored), ignored)) {
+    return InvalidInput("the recipe and the model cannot both be %s", path);
+  }
+  return OutputFile::Create(path, {options.replace, options.other_inputs});
+}
+
+absl::Status Compensate(Calibration& calibration, const Plan& plan, PipelineOptions::Sink sink) {
+  ASSAY_ASSIGN_OR_RETURN(const calibrate::Coverage experts, calibration.Supply(plan, sink));
+  if (experts.unseen + experts.seldom == 0) return absl::OkStatus();
+  PrintNote(absl::StrFormat(
+      "of the experts' %d matrices, %d saw no token and %d fewer than they have columns: more "
+      "--calibration-tokens would help them",
+      experts.matrices, experts.unseen, experts.seldom));
+  return absl::OkStatus();
+}
+
 absl::Status Write(const QuantizeFlags& flags, const ModelSource& source, const ExplainedPlan& plan,
-                   const std::string& output, PipelineOptions options) {
-  ASSAY_ASSIGN_OR_RETURN(options.device,
-                         OpenDeviceForPlan(flags.device, source, plan.plan, options));
+                   const std::string& output, PipelineOptions options, Calibration* calibration) {
+  if (calibration != nullptr) {
+    options.supply = [&](PipelineOptions::Sink sink) {
+      return Compensate(*calibration, plan.plan, sink);
+    };
+  } else {
+    ASSAY_ASSIGN_OR_RETURN(options.device,
+                           OpenDeviceForPlan(flags.device, source, plan.plan, options));
+  }
   const ReportStyle style = flags.json ? ReportStyle::kJson : ReportStyle::kSummary;
   ASSAY_ASSIGN_OR_RETURN(const std::string report,
                          DescribePlan(source, plan, style, options.device.name));
@@ -120,23 +177,44 @@ absl::Status Write(const QuantizeFlags& flags, const ModelSource& source, const 
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::unique_ptr<Calibration>> OpenCalibration(
+    const QuantizeFlags& flags, const ModelSource& source,
+    const calibrate::CalibrationOptions& settings, PipelineOptions& options) {
+  ASSAY_ASSIGN_OR_RETURN(options.device, OpenDevice(flags.device));
+  ASSAY_ASSIGN_OR_RETURN(auto calibration, Calibration::Create(source, settings, options));
+  PrintNote(absl::StrFormat("calibrating on %s, with %d tokens of %s", options.device.name,
+                            calibration->tokens(), settings.text.value_or("the model's own text")));
+  return calibration;
+}
+
+absl::Status SaveChoice(const Choice& choice, bool calibrated, std::optional<OutputFile>& file) {
+  if (calibrated)
+    PrintNote(absl::StrFormat("the chosen types add a KL divergence of about %.2g", choice.loss));
+  if (!file) return absl::OkStatus();
+  ASSAY_RETURN_IF_ERROR(file->Append(choice.recipe));
+  ASSAY_RETURN_IF_ERROR(file->Publish());
+  PrintNote(absl::StrCat("wrote ", file->path()));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status RunQuantize(const QuantizeFlags& flags) {
   ASSAY_RETURN_IF_ERROR(ChooseSimdTarget(flags.simd));
   ASSAY_ASSIGN_OR_RETURN(Arguments arguments, ParseArguments(flags.words));
+  ASSAY_ASSIGN_OR_RETURN(const std::optional<Target> target, flags.tuning.ToTarget());
+  ASSAY_ASSIGN_OR_RETURN(const auto settings, flags.tuning.ToCalibration());
+  if (settings) ASSAY_RETURN_IF_ERROR(CheckCalibrationFlags(flags));
   ASSAY_ASSIGN_OR_RETURN(const Recipe recipe, ChooseRecipe(flags, arguments.preset));
-  if (arguments.output.empty()) {
-    arguments.output = DefaultOutput(
-        flags.input, flags.recipe ? std::filesystem::path(*flags.recipe).stem().string()
-                                  : arguments.preset_name);
-  }
+  if (arguments.output.empty())
+    arguments.output = DefaultOutput(flags.input, DefaultLabel(flags, arguments));
   PipelineOptions options = ChoosePipelineOptions(flags, arguments);
   // An output that would be refused should not cost a download first. Parts are named later.
   if (!flags.dry_run && !flags.planner.keep_split) {
     ASSAY_RETURN_IF_ERROR(
         OutputFile::Create(arguments.output, {options.replace, options.other_inputs}).status());
   }
+  ASSAY_ASSIGN_OR_RETURN(auto recipe_file, CreateRecipeFile(flags, arguments.output, options));
   ASSAY_ASSIGN_OR_RETURN(PlannerOptions planner, ChoosePlannerOptions(flags));
   ASSAY_ASSIGN_OR_RETURN(const auto earlier, OpenEarlierOutputs(flags.reuse));
   for (const auto& file : earlier) options.earlier.push_back(file.get());
@@ -144,9 +222,23 @@ absl::Status RunQuantize(const QuantizeFlags& flags) {
   ASSAY_ASSIGN_OR_RETURN(const std::unique_ptr<ModelSource> source, OpenInput(flags));
   // A checkpoint is the original, even where it is stored as FP4.
   if (dynamic_cast<const GgufReader*>(source.get()) == nullptr) planner.allow_requantize = true;
-  ASSAY_ASSIGN_OR_RETURN(const ExplainedPlan plan, MakePlan(*source, recipe, std::move(planner)));
+  std::unique_ptr<Calibration> calibration;
+  if (settings) {
+    ASSAY_ASSIGN_OR_RETURN(calibration, OpenCalibration(flags, *source, *settings, options));
+  }
+  ExplainedPlan plan;
+  if (target) {
+    ASSAY_ASSIGN_OR_RETURN(
+        Choice choice, ChooseTypes(*source, recipe, planner, *target, calibration.get(), options));
+    ASSAY_RETURN_IF_ERROR(SaveChoice(choice, calibration != nullptr, recipe_file));
+    plan = std::move(choice.plan);
+  } else {
+    ASSAY_ASSIGN_OR_RETURN(plan, MakePlan(*source, recipe, std::move(planner)));
+    if (calibration) calibration->Claim(plan.plan);
+  }
   for (const std::string& warning : plan.warnings) PrintNote("warning: " + warning);
-  if (!flags.dry_run) return Write(flags, *source, plan, arguments.output, std::move(options));
+  if (!flags.dry_run)
+    return Write(flags, *source, plan, arguments.output, std::move(options), calibration.get());
 
   const ReportStyle style = flags.json ? ReportStyle::kJson : ReportStyle::kTensors;
   ASSAY_ASSIGN_OR_RETURN(const std::string report, DescribePlan(*source, plan, style));

@@ -9,6 +9,7 @@
 #include "gguf/read_options.h"
 #include "pipeline/pipeline.h"
 #include "quantize/planner.h"
+#include "quantize/tuning_flags.h"
 #include "quantize/type_flags.h"
 
 namespace assay {
@@ -26,6 +27,7 @@ struct QuantizeFlags {
   bool json = false;
   ReadOptions read;
   TypeFlags types;
+  TuningFlags tuning;
   PlannerOptions planner;  // Only its switches.
   PipelineOptions pipeline = {.show_progress = true};
 };

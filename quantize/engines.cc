@@ -1,12 +1,10 @@
 #include "quantize/engines.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 
 #include "absl/strings/str_format.h"
-#include "gguf/roles.h"
 #include "kernels/blocks/block_types.h"
 #include "quantize/deepseek4.h"
 
@@ -134,27 +132,19 @@ Objection CheckDs4Types(const ModelOutline& model) {
   return std::nullopt;
 }
 
-using ExpertTypes = std::array<TensorType, 3>;  // Gate, up and down.
-
-// Its loader accepts more than these, and the kernels then fail.
-constexpr ExpertTypes kDs4Experts[] = {
-    {kIQ2_XXS, kIQ2_XXS, kQ2_K}, {kQ4_K, kQ4_K, kQ4_K}, {kMXFP4, kMXFP4, kMXFP4}};
-
-Objection CheckDs4Experts(const ModelOutline& model, bool on_cuda) {
-  constexpr Roles kRoles[] = {role::kExpertGate, role::kExpertUp, role::kExpertDown};
+Objection CheckDs4Experts(const ModelOutline& model, Engine ds4) {
   std::map<int, ExpertTypes> by_layer;
   for (const TensorInfo& tensor : model.tensors) {
-    const auto* found = std::ranges::find(kRoles, RolesOf(tensor, false));
-    if (found == std::end(kRoles)) continue;
-    by_layer[LayerOf(tensor.name).value_or(0)][found - kRoles] = tensor.type;
+    const auto* found = std::ranges::find(kExpertRoles, RolesOf(tensor, false));
+    if (found == std::end(kExpertRoles)) continue;
+    by_layer[LayerOf(tensor.name).value_or(0)][found - kExpertRoles] = tensor.type;
   }
-  const auto runnable = std::span(kDs4Experts).first(on_cuda ? 3 : 1);
   for (const auto& [layer, types] : by_layer) {
-    if (std::ranges::count(runnable, types) > 0) continue;
+    if (std::ranges::count(Ds4ExpertTypes(ds4), types) > 0) continue;
     return absl::StrFormat(
         "its experts are IQ2_XXS with Q2_K down%s, and layer %d has %s, %s and %s",
-        on_cuda ? ", all Q4_K or all MXFP4" : "", layer, TypeName(types[0]), TypeName(types[1]),
-        TypeName(types[2]));
+        ds4 == Engine::kDs4Cuda ? ", all Q4_K or all MXFP4" : "", layer, TypeName(types[0]),
+        TypeName(types[1]), TypeName(types[2]));
   }
   return std::nullopt;
 }
@@ -185,11 +175,11 @@ Objection CheckOneFile(const ModelOutline& model) {
   return Unless(model.files <= 1, "it does not read split sets");
 }
 
-Verdict JudgeDs4(const ModelOutline& model, bool on_cuda) {
+Verdict JudgeDs4(const ModelOutline& model, Engine ds4) {
   if (!IsDeepSeek4(model)) return {false, "it runs only DeepSeek V4 Flash"};
   const bool four_bits =
       Holds(model, [](TensorType type) { return type == kQ4_K || type == kMXFP4; });
-  return Judge({CheckDs4Experts(model, on_cuda), CheckDs4Types(model),
+  return Judge({CheckDs4Experts(model, ds4), CheckDs4Types(model),
                 CheckSettings(model, Setting::kDs4), CheckDs4Layers(model), CheckOneFile(model)},
                four_bits ? "in a version later than May 2026, for the 4-bit experts" : "");
 }
@@ -215,6 +205,12 @@ const char* EngineName(Engine engine) {
   return kNames[static_cast<int>(engine)];
 }
 
+std::span<const ExpertTypes> Ds4ExpertTypes(Engine ds4) {
+  static constexpr ExpertTypes kTypes[] = {
+      {kIQ2_XXS, kIQ2_XXS, kQ2_K}, {kQ4_K, kQ4_K, kQ4_K}, {kMXFP4, kMXFP4, kMXFP4}};
+  return std::span(kTypes).first(ds4 == Engine::kDs4Cuda ? 3 : 1);
+}
+
 Verdict JudgeEngine(Engine engine, const ModelOutline& model) {
   switch (engine) {
     case Engine::kAssay:
@@ -224,7 +220,7 @@ Verdict JudgeEngine(Engine engine, const ModelOutline& model) {
     case Engine::kLucebox:
       return JudgeLucebox(model);
     default:
-      return JudgeDs4(model, engine == Engine::kDs4Cuda);
+      return JudgeDs4(model, engine);
   }
 }
 

@@ -2,11 +2,13 @@
 // choice of types can be judged before it is made.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <string>
 
 #include "gguf/model_source.h"
+#include "gguf/roles.h"
 
 namespace assay {
 
@@ -17,6 +19,16 @@ inline constexpr Engine kEngines[] = {Engine::kAssay, Engine::kLlamaCpp, Engine:
 
 // Such as "llama.cpp" or "ds4-cuda".
 const char* EngineName(Engine engine);
+
+constexpr bool IsDs4(Engine engine) {
+  return engine == Engine::kDs4Cuda || engine == Engine::kDs4Cpu;
+}
+
+inline constexpr Roles kExpertRoles[] = {role::kExpertGate, role::kExpertUp, role::kExpertDown};
+using ExpertTypes = std::array<TensorType, 3>;  // For those roles.
+
+// What a layer's experts may be in ds4. Its loader accepts more, and the kernels then fail.
+std::span<const ExpertTypes> Ds4ExpertTypes(Engine ds4);
 
 struct ModelOutline {
   const Metadata& metadata;

@@ -81,6 +81,7 @@ int Main(int argc, char** argv) {
   tool.AddFlag("--pure", &flags.planner.pure, "Use the preset's base type, without its mix");
   tool.AddFlag("--allow-requantize", &flags.planner.allow_requantize,
                "Change the type of tensors that are already quantized");
+  flags.tuning.AddTo(tool);
   AddModelFlags(tool, flags);
   AddRunFlags(tool, flags);
   const Option memory =
@@ -89,6 +90,7 @@ int Main(int argc, char** argv) {
   tool.SetFooter(
       "Examples:\n"
       "  gguf-quantize hf:openai-community/gpt2 model.gguf hybrid\n"
+      "  gguf-quantize hf:openai-community/gpt2 model.gguf --target-size 70M --calibrate\n"
       "  gguf-quantize --imatrix imatrix.gguf model-bf16.gguf IQ4_XS --dry-run\n"
       "  gguf-quantize model-bf16.gguf second.gguf --recipe types.toml --reuse first.gguf");
   tool.OnRun([&] {

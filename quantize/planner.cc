@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "gguf/choice_keys.h"
 #include "gguf/reader.h"
 #include "gguf/split.h"
 #include "kernels/decode.h"
@@ -57,7 +58,7 @@ absl::StatusOr<Survey> SurveyFor(const ModelSource& source, const Preset* preset
     }
   }
   ASSAY_ASSIGN_OR_RETURN(Survey survey, SurveyModel(metadata, source.tensors(), pruned));
-  survey.model.has_imatrix = options.imatrix.has_value();
+  survey.model.has_imatrix = options.imatrix || options.calibrated;
   if (preset != nullptr) ASSAY_RETURN_IF_ERROR(CheckScope(*preset, survey));
   return survey;
 }
@@ -97,7 +98,7 @@ absl::Status ChooseTypes(const ModelSource& source, const Survey& survey, const 
                                    .type = type,
                                    .name = tensor.name,
                                    .importances_from_weights = stand_in});
-    result.reasons.push_back({tensor.roles, rule, wanted});
+    result.reasons.push_back({tensor.roles, rule, wanted, false, choice.has_value()});
   }
   for (const RuleMatcher& matcher : matchers) {
     ASSAY_RETURN_IF_ERROR(matcher.CheckUsed(result.warnings));
@@ -166,6 +167,7 @@ absl::Status SetMetadata(const ModelSource& source, const Preset* preset, const 
   RemoveSplitKeys(metadata);
   metadata.Remove(kVersionKey);
   metadata.Remove(kFileTypeKey);
+  for (const char* key : kChoiceKeys) metadata.Remove(key);
   metadata.Set(kVersionKey, uint32_t{2});
   metadata.Set(kFileTypeKey, FileType(source, plan, preset));
   // Before pruning, since the keys that a file leaves out go by its own numbers of the layers.
@@ -223,6 +225,7 @@ absl::StatusOr<ExplainedPlan> MakePlan(const ModelSource& source, const Recipe& 
       CheckSourceTypes(source, survey.model, result.plan, options.allow_requantize));
   ASSAY_RETURN_IF_ERROR(CheckPlan(source, result.plan));
   ASSAY_RETURN_IF_ERROR(SetMetadata(source, recipe.preset, survey, options, result.plan));
+  if (options.calibrated) return result;
   ASSAY_RETURN_IF_ERROR(AddImportances(source, std::move(options.imatrix), result));
   return result;
 }

@@ -19,6 +19,7 @@ struct Reason {
   std::string rule;
   TensorType wanted = TensorType::kF32;  // Not the planned type if its blocks do not fit the rows.
   bool from_imatrix = false;             // Its importances.
+  bool pinned = false;                   // By a rule, and not by the preset.
 };
 
 struct ExplainedPlan {
@@ -34,6 +35,7 @@ struct PlannerOptions {
   std::vector<LayerRange> pruned_layers;
   std::vector<Metadata::Entry> key_overrides;
   std::optional<ChosenImatrix> imatrix;
+  bool calibrated = false;  // It will find importances, so presets choose as with an imatrix.
 };
 
 // A rule of the recipe that decides no tensor's type is an error.

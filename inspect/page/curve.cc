@@ -6,16 +6,13 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "gguf/choice_keys.h"
 #include "inspect/page/html.h"
 #include "inspect/summary.h"
 
 namespace assay {
 namespace {
 
-constexpr char kBytesKey[] = "assay.choice.curve.bytes";
-constexpr char kLossesKey[] = "assay.choice.curve.loss";
-constexpr char kOwnLossKey[] = "assay.choice.loss";
-constexpr char kMeasureKey[] = "assay.choice.measure";
 constexpr size_t kMaxPoints = 64;
 
 struct Point {
@@ -35,12 +32,12 @@ bool IsSound(const Point& point) {
 
 absl::StatusOr<Curve> ReadCurve(const GgufIndex& model) {
   const Metadata& metadata = model.metadata();
-  ASSAY_ASSIGN_OR_RETURN(const std::vector<int64_t> bytes, metadata.GetInts(kBytesKey));
-  ASSAY_ASSIGN_OR_RETURN(const std::vector<float> losses, metadata.GetFloats(kLossesKey));
-  ASSAY_ASSIGN_OR_RETURN(const double own_loss, metadata.GetFloat(kOwnLossKey));
-  ASSAY_ASSIGN_OR_RETURN(const std::string measure, metadata.GetString(kMeasureKey));
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<int64_t> bytes, metadata.GetInts(kCurveBytesKey));
+  ASSAY_ASSIGN_OR_RETURN(const std::vector<float> losses, metadata.GetFloats(kCurveLossesKey));
+  ASSAY_ASSIGN_OR_RETURN(const double own_loss, metadata.GetFloat(kChoiceLossKey));
+  ASSAY_ASSIGN_OR_RETURN(const std::string measure, metadata.GetString(kChoiceMeasureKey));
   if (measure != "kl" && measure != "weight-error") {
-    return InvalidInput("%s is neither kl nor weight-error", kMeasureKey);
+    return InvalidInput("%s is neither kl nor weight-error", kChoiceMeasureKey);
   }
   if (bytes.empty() || bytes.size() > kMaxPoints || bytes.size() != losses.size()) {
     return InvalidInput("it has %d sizes and %d losses, not the same number from 1 to %d",
@@ -169,7 +166,8 @@ class Chart {
 }  // namespace
 
 std::optional<CurveFigure> SizeCurve(const GgufIndex& model) {
-  if (!model.metadata().Has(kBytesKey) && !model.metadata().Has(kLossesKey)) return std::nullopt;
+  if (!model.metadata().Has(kCurveBytesKey) && !model.metadata().Has(kCurveLossesKey))
+    return std::nullopt;
   const absl::StatusOr<Curve> curve = ReadCurve(model);
   if (!curve.ok()) {
     return CurveFigure{"Size against loss",

@@ -1,3 +1,5 @@
+add_subdirectory(calibrate)
+
 assay_test(quantize
   SOURCES arguments_test.cc deepseek4_test.cc engines_test.cc faults_test.cc flash_model.cc
           importances_test.cc key_override_test.cc planner_test.cc presets_test.cc pruning_test.cc

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "kernels/feedback/panel.h"
+#include "quantize/calibrate/moments.h"
+#include "runtime/arena.h"
+
+namespace assay::calibrate {
+
+// The runs of columns that a type needs rounded one after the other.
+struct Layout {
+  int block_size = 1;
+  int group_size = 1;
+
+  auto operator<=>(const Layout&) const = default;
+};
+
+// What an error in a row of weights costs: |U error|^2, where U is the upper triangular Cholesky
+// factor of the damped moments. Its columns are reordered so that the important ones come last.
+struct Metric {
+  static absl::StatusOr<std::unique_ptr<Metric>> Create(const Workplace& place,
+                                                        const Moments& moments, Layout layout);
+
+  int size() const { return static_cast<int>(order.size()); }
+  int Width(int first) const { return std::min(kPanelColumns, size() - first); }
+  const float* Factor(int64_t row, int column) const { return factor + row * size() + column; }
+  const float* Inverse(int64_t first) const { return inverses + first * kPanelColumns; }
+
+  Arena arena;
+  std::vector<int32_t> order, places;  // A place's column of the matrix, and a column's place.
+  std::vector<PanelMetric> panels;
+  // The moments were multiplied by this, to bring them near one.
+  float gain = 1;
+
+  // In the back end's memory. The last is [size][size], for a drift of the inputs.
+  float* factor = nullptr;
+  float* inverses = nullptr;  // [size][kPanelColumns]: of each panel's own square of the factor.
+  float* drifts = nullptr;
+};
+
+}  // namespace assay::calibrate

@@ -1,0 +1,90 @@
+#include "quantize/calibrate/weight_error.h"
+
+#include <algorithm>
+
+#include "base/float_mode.h"
+#include "gguf/roles.h"
+#include "kernels/open_backend.h"
+#include "quantize/calibrate/matrix_rounder.h"
+
+namespace assay::calibrate {
+namespace {
+
+constexpr int kSampledExperts = 4;
+
+// How much the same relative error hurts, roughly as calibration finds it in GPT-2 and SmolLM2.
+double WeightOf(Roles roles, int layers) {
+  if ((roles & role::kOutput) != 0) return 1.0 * layers;
+  if ((roles & role::kEmbedding) != 0) return 0.25 * layers;
+  if ((roles & (role::kQuery | role::kKey | role::kAttentionOutput)) != 0) return 0.3;
+  if ((roles & role::kAnyValue) != 0) return 2;
+  return (roles & role::kAnyDown) != 0 ? 1.5 : 1;
+}
+
+absl::StatusOr<double> Squares(const Workplace& place, const Matrix& matrix, int member,
+                               std::span<const float> importances) {
+  RowEncoder reader(place, matrix.tensor, TensorType::kF32, {});
+  double sum = 0, rows = 0;
+  for (const RowRun& run : SampleRuns(matrix, member)) {
+    ASSAY_ASSIGN_OR_RETURN(const auto weights, reader.Read(run));
+    for (size_t i = 0; i < weights.size(); ++i)
+      sum += double{weights[i]} * weights[i] *
+             (importances.empty() ? 1 : importances[i % matrix.columns]);
+    rows += run.count;
+  }
+  return sum * matrix.rows / rows;
+}
+
+absl::StatusOr<std::map<TensorType, double>> RelativeErrors(const Workplace& place,
+                                                            const PlannedTensor& planned,
+                                                            std::span<const TensorType> types) {
+  const TensorInfo& info = place.source.tensors()[planned.source];
+  const int64_t members = MatrixCount(info), sampled = std::min<int64_t>(members, kSampledExperts);
+  const Matrix matrix = {.rows = static_cast<int>(info.rows() / members),
+                         .columns = static_cast<int>(info.columns()),
+                         .tensor = static_cast<int>(planned.source)};
+  std::map<TensorType, double> errors;
+  for (int64_t i = 0; i < sampled; ++i) {
+    const auto member = static_cast<int>(i * members / sampled);
+    std::span<const float> importances = planned.importances;
+    if (std::ssize(importances) > info.columns())
+      importances = importances.subspan(member * info.columns(), info.columns());
+    const absl::StatusOr<double> squares = Squares(place, matrix, member, importances);
+    ASSAY_RETURN_IF_ERROR(InTensor(info, squares.status()));
+    MatrixRounder rounder(place, {importances.begin(), importances.end()});
+    for (const TensorType type : types) {
+      ASSAY_ASSIGN_OR_RETURN(const double error, rounder.Error(matrix, member, type));
+      errors[type] += *squares > 0 ? error / *squares / static_cast<double>(sampled) : 0;
+    }
+  }
+  return errors;
+}
+
+}  // namespace
+
+absl::StatusOr<Costs> MeasureWeightErrors(const ModelSource& source, const Plan& plan,
+                                          const Candidates& candidates,
+                                          const PipelineOptions& options) {
+  const ScopedDefaultFloatMode float_mode;
+  ThreadPool pool(options.threads);
+  const Device host;
+  ASSAY_ASSIGN_OR_RETURN(const auto backend, OpenBackend(host, pool));
+  const Workplace place = {source, host, *backend, pool, options.effort};
+  int layers = 1;
+  bool tied = true;
+  for (const TensorInfo& tensor : source.tensors()) {
+    layers = std::max(layers, LayerOf(tensor.name).value_or(0) + 1);
+    tied = tied && tensor.name != "output.weight";
+  }
+  Costs costs;
+  for (const PlannedTensor& planned : plan.tensors) {
+    const auto found = candidates.find(static_cast<int>(planned.source));
+    if (found == candidates.end()) continue;
+    ASSAY_ASSIGN_OR_RETURN(costs[found->first], RelativeErrors(place, planned, found->second));
+    const double weight = WeightOf(RolesOf(source.tensors()[planned.source], tied), layers);
+    for (auto& [type, cost] : costs[found->first]) cost *= weight;
+  }
+  return costs;
+}
+
+}  // namespace assay::calibrate

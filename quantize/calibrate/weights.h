@@ -1,0 +1,47 @@
+// The matrices of the few operations that are being run.
+#pragma once
+
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "quantize/calibrate/script.h"
+#include "quantize/calibrate/workplace.h"
+
+namespace assay::calibrate {
+
+// A tensor as a file would hold it.
+struct EncodedTensor {
+  TensorType type = TensorType::kF32;
+  std::vector<std::byte> bytes;
+  std::vector<MixCodebooks> codebooks;
+};
+
+class Weights {
+ public:
+  // What it is not given comes from `others` or, without them, from the source.
+  explicit Weights(const Workplace& place, Weights* others = nullptr)
+      : place_(place), others_(others) {}
+
+  // For the tensor of `outline`, as a table or as a matrix that is `multiplied`.
+  absl::Status Set(const Matrix& outline, bool multiplied, EncodedTensor tensor);
+
+  // The same operations with loaded matrices, which last as long as this.
+  absl::StatusOr<Script> Bind(std::span<const Op> ops);
+
+ private:
+  struct Loaded {
+    std::vector<std::byte> rows;
+    LoadedMatrix matrix;
+    Buffer levels = {nullptr, nullptr};
+  };
+
+  absl::StatusOr<Matrix> Find(const Matrix& outline, bool multiplied);
+
+  const Workplace& place_;
+  Weights* others_;
+  std::map<std::pair<int, bool>, Loaded> loaded_;
+};
+
+}  // namespace assay::calibrate

@@ -1,0 +1,87 @@
+// Calibration runs models in its own order. These hold it to what a Context gives.
+
+#include "quantize/calibrate/sequences.h"
+
+#include <cstring>
+
+#include "kernels/open_backend.h"
+#include "quantize/calibrate/own_text.h"
+#include "quantize/calibrate/weights.h"
+#include "runtime/sampling.h"
+#include "tests/runtime/saved_model.h"
+#include "tests/support/status_matchers.h"
+
+namespace assay::calibrate {
+namespace {
+
+constexpr const char* kKinds[] = {"llama", "gpt2", "qwen3moe", "gemma4", "deepseek4"};
+constexpr int kLength = 45;  // Past the windows and the indexer's top-k.
+
+class Scripts : public BackendTest {
+ protected:
+  template <typename Check>
+  void ForEachKind(Check check) {
+    for (const char* kind : kKinds) {
+      SCOPED_TRACE(kind);
+      const SavedModel saved(RandomModel(kind, {}, 3));
+      Recorder recorder(backend());
+      ASSERT_OK_AND_ASSIGN(const auto outline, Model::Outline(saved.file(), recorder));
+      check(saved, Workplace{saved.file(), device_, backend(), pool_, Effort::kFast},
+            ScriptedModel{recorder, *outline});
+    }
+  }
+
+ private:
+  ThreadPool pool_{2};
+  Device device_;
+};
+
+TEST_P(Scripts, OneBlockAtATimeGivesTheSameLogits) {
+  ForEachKind([&](const SavedModel& saved, const Workplace& place, const ScriptedModel& model) {
+    const std::vector<Tokens> text = {RandomTokens(kLength, 1), RandomTokens(kLength, 2)};
+    ASSERT_OK_AND_ASSIGN(const auto sequences, Sequences::Create(place, model, text));
+    ASSERT_OK_AND_ASSIGN(Stream stream, sequences->NewStream());
+    for (int block = 0; block <= sequences->head(); ++block) {
+      Weights weights(place);
+      ASSERT_OK_AND_ASSIGN(const Script outline, sequences->ScriptOf(block));
+      ASSERT_OK_AND_ASSIGN(const Script script, weights.Bind(outline));
+      ASSERT_OK(sequences->Advance(script, stream, stream));
+      // The first sequence, so that what the second left behind would show.
+      sequences->Enter(stream, 0);
+      if (block == sequences->head()) Issue(script, backend());
+      ASSERT_OK(sequences->Check());
+    }
+    ASSERT_OK_AND_ASSIGN(const LogitBits actual,
+                         place.Fetch(reinterpret_cast<const uint32_t*>(sequences->logits()),
+                                     size_t{kLength} * kRandomVocabulary));
+    ASSERT_OK_AND_ASSIGN(const LogitBits expected, saved.Logits(backend(), text[0], kLength));
+    EXPECT_TRUE(actual == expected);
+  });
+}
+
+TEST_P(Scripts, SequencesSampleTogetherWhatEachWouldAlone) {
+  ForEachKind([&](const SavedModel& saved, const Workplace& place, const ScriptedModel& model) {
+    ASSERT_OK_AND_ASSIGN(const std::vector<Tokens> text,
+                         SampleOwnText(place, model, 6, kLength, false));
+    ASSERT_EQ(text.size(), 6);
+    for (const int index : {0, 5}) {
+      ASSERT_EQ(text[index].size(), kLength);
+      ASSERT_OK_AND_ASSIGN(const LogitBits bits, saved.Logits(backend(), text[index], kLength));
+      Sampler sampler({.temperature = 1, .seed = index});
+      std::vector<float> logits(kRandomVocabulary);
+      for (size_t position = 1; position < kLength; ++position) {
+        std::memcpy(logits.data(), &bits[(position - 1) * logits.size()],
+                    logits.size() * sizeof(float));
+        ASSERT_EQ(text[index][position], sampler.Choose(logits, position)) << position;
+      }
+    }
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, Scripts,
+                         testing::Values(BackendChoice{"cpu", "cpu"},
+                                         BackendChoice{"cuda", "cuda"}),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace assay::calibrate
