@@ -8,8 +8,6 @@ Without --peer it times gguf-quantize alone.
 """
 
 import argparse
-import re
-import sys
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import CORES, Command, absolute, in_turns, measure, new_parser
+from peer_scores import divergence, write_base
 
 FIELDS = ("wall_seconds", "cpu_seconds", "peak_mib")
 
@@ -60,20 +59,6 @@ def print_pair(label: str, ours: float, peer: float) -> None:
     print(f"  {label:<16} ours {ours:9.5f}  peer {peer:9.5f}  ours/peer {ours / peer:6.3f}")
 
 
-def perplexity(args: argparse.Namespace, model: Path, base: Path, *flags: str | Path) -> str:
-    command = [args.peer / "llama-perplexity", "-m", model, "--kl-divergence-base", base, *flags]
-    command += ["-c", str(args.context), "-b", str(args.context), "-t", str(args.threads)]
-    result = measure(command)
-    return result.out + result.err
-
-
-def divergence(args: argparse.Namespace, model: Path, base: Path) -> float:
-    found = re.search(r"Mean +KLD: +(\S+)", perplexity(args, model, base, "--kl-divergence"))
-    if found is None:
-        sys.exit("llama-perplexity printed no mean KL divergence")
-    return float(found[1])
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = new_parser(__doc__)
     parser.add_argument("model", type=Path, help="a GGUF file of F32, F16 or BF16 weights")
@@ -87,7 +72,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scratch", type=Path, help="where outputs go, such as /dev/shm")
     parser.add_argument("--errors", action="store_true", help="compare the weights' errors")
     parser.add_argument("--text", type=Path, help="compare KL divergence on this text")
-    parser.add_argument("--context", type=int, default=512)
     parser.add_argument("--chunks", type=int, default=16)
     args = parser.parse_args()
     if (args.errors or args.text) and not args.peer:
@@ -104,7 +88,7 @@ def main() -> None:
         outputs = [Path(folder, "ours.gguf"), Path(folder, "peer.gguf")][: len(programs)]
         base = Path(folder, "logits")
         if args.text:
-            perplexity(args, args.model, base, "-f", args.text, "--chunks", str(args.chunks))
+            write_base(args.peer, args.model, base, args.text, args.chunks, args.threads)
         for preset in args.presets:
             print(f"{args.model.name} to {preset}, {args.threads} threads")
             commands: list[Command] = [
@@ -117,7 +101,8 @@ def main() -> None:
                 with ProcessPoolExecutor(1) as pool:
                     pool.submit(compare_errors, args.model, outputs).result()
             if args.text:
-                print_pair("KL divergence", *(divergence(args, path, base) for path in outputs))
+                scores = [divergence(args.peer, path, base, args.threads) for path in outputs]
+                print_pair("KL divergence", *scores)
 
 
 if __name__ == "__main__":
