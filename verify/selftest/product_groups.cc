@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/blocks/block_types.h"
+#include "kernels/cases/algebra_cases.h"
 #include "kernels/cases/random_weights.h"
 #include "kernels/math/narrow.h"
 #include "verify/selftest/groups.h"
@@ -207,6 +208,16 @@ std::string GroupName(const char* prefix, TensorType type) {
   return absl::StrFormat("%s/%s%s", prefix, TypeName(type), reading);
 }
 
+void MultiplyFloats(Trial& trial) {
+  for (int i = 0; i < 16; ++i) {
+    const int rows = MultiplyCase::kSides[i % 8],
+              columns = MultiplyCase::kSides[(i + i / 8 * 3) % 8];
+    const int depth = MultiplyCase::kDepths[(5 * i + i / 8) % 8];
+    trial.Add(absl::StrFormat("%d x %d sums of %d terms", rows, columns, depth),
+              MultiplyCase(rows, columns, depth, trial.random).Run(trial.backend));
+  }
+}
+
 }  // namespace
 
 void AddProductGroups(Groups& groups) {
@@ -222,6 +233,7 @@ void AddProductGroups(Groups& groups) {
   add("Project experts", ProductBlocks::kTypes, RouteType);
   add("Project large", kOneOfEachKernel, ProjectLarge);
   groups.push_back({"Project large/two slabs", Catching(ProjectPastASlab)});
+  groups.push_back({"Multiply", Catching(MultiplyFloats)});
 }
 
 }  // namespace assay::selftest
