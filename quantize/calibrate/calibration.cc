@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/float_mode.h"
+#include "base/text.h"
 #include "gguf/choice_keys.h"
 #include "kernels/open_backend.h"
 #include "quantize/calibrate/own_text.h"
@@ -42,7 +43,9 @@ absl::Status Calibration::Open() {
   }
   sequences_ = options_.tokens / length_;
   if (options_.text) ASSAY_RETURN_IF_ERROR(ReadText(*options_.text));
-  return FindTensors();
+  ASSAY_ASSIGN_OR_RETURN(const auto one, Sequences::Create(*place_, scripted(), {Tokens(length_)}));
+  FindTensors(*one);
+  return CheckRoom(*one);
 }
 
 // A longer text gives chunks from all over it.
@@ -62,17 +65,24 @@ absl::Status Calibration::ReadText(const std::string& path) {
   return absl::OkStatus();
 }
 
-absl::Status Calibration::FindTensors() {
-  ASSAY_ASSIGN_OR_RETURN(const auto one, Sequences::Create(*place_, scripted(), {{0}}));
-  for (int block = 0; block <= one->head(); ++block) {
-    ASSAY_ASSIGN_OR_RETURN(const Script script, one->ScriptOf(block));
-    for (const Op& op : script) {
+void Calibration::FindTensors(Sequences& one) {
+  for (int block = 0; block <= one.head(); ++block) {
+    for (const Op& op : one.ScriptOf(block)) {
       for (const Matrix& matrix : MatricesOf(op)) {
         if (!run_tensors_.insert(matrix.tensor).second) tied_tensor_ = matrix.tensor;
       }
     }
   }
-  return absl::OkStatus();
+}
+
+// The host hands out memory that it lacks, and the run would be killed only much later.
+absl::Status Calibration::CheckRoom(const Sequences& one) const {
+  const auto needed = static_cast<int64_t>(2 * one.BytesPerSequence() * sequences_);
+  ASSAY_ASSIGN_OR_RETURN(const int64_t free, backend_->FreeBytes());
+  if (needed < free) return absl::OkStatus();
+  return InvalidInput(
+      "the activations of %d tokens take %s, and %s has %s free: lower --calibration-tokens",
+      tokens(), FormatSize(needed), device_.name, FormatSize(free));
 }
 
 absl::Status Calibration::MakeText() {

@@ -49,7 +49,8 @@ class Calibration {
 
   absl::Status Open();
   absl::Status ReadText(const std::string& path);
-  absl::Status FindTensors();
+  void FindTensors(Sequences& one);
+  absl::Status CheckRoom(const Sequences& one) const;
   absl::Status MakeText();
   ScriptedModel scripted() const { return {*recorder_, *model_}; }
 

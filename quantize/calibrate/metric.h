@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "kernels/feedback/panel.h"
@@ -15,7 +17,9 @@ struct Layout {
   int block_size = 1;
   int group_size = 1;
 
-  auto operator<=>(const Layout&) const = default;
+  bool operator<(const Layout& other) const {
+    return std::pair(block_size, group_size) < std::pair(other.block_size, other.group_size);
+  }
 };
 
 // What an error in a row of weights costs: |U error|^2, where U is the upper triangular Cholesky

@@ -12,11 +12,14 @@ absl::StatusOr<Probes> Probes::Create(const Workplace& place, const ScriptedMode
   ASSAY_ASSIGN_OR_RETURN(Stream original, sequences->NewStream());
   Probes probes(place, std::move(sequences), std::move(original));
   probes.vocabulary_ = model.model.vocabulary();
+  ASSAY_ASSIGN_OR_RETURN(
+      probes.logits_,
+      place.backend.Allocate(sizeof(float) * probes.sequences_->length() * probes.vocabulary_));
   return probes;
 }
 
 absl::Status Probes::Begin(int block, Weights& originals) {
-  ASSAY_ASSIGN_OR_RETURN(outline_, sequences_->ScriptOf(block));
+  outline_ = sequences_->ScriptOf(block, As<float>(logits_));
   ASSAY_ASSIGN_OR_RETURN(bound_, originals.Bind(outline_));
   if (block < sequences_->head()) {
     for (auto& [tensor, stream] : streams_)
@@ -55,7 +58,7 @@ absl::Status Probes::ForEachLogits(const Stream& stream, const Script& head,
     Issue(head, place_.backend);
     ASSAY_RETURN_IF_ERROR(sequences_->Check());
     ASSAY_ASSIGN_OR_RETURN(const auto logits,
-                           place_.Read(sequences_->logits(), length * vocabulary_));
+                           place_.Read(As<float>(logits_), length * vocabulary_));
     place_.pool.ParallelFor(length, [&](int64_t row, int /*worker*/) {
       visit(sequence * length + row, logits.subspan(row * vocabulary_, vocabulary_));
     });

@@ -51,6 +51,7 @@ class Probes {
   std::map<int, Stream> streams_;
   Script outline_, bound_;  // Of the block at hand.
   size_t vocabulary_ = 0;
+  Buffer logits_ = {nullptr, nullptr};
   std::vector<float> references_;  // Log-probabilities.
   std::map<int, double> divergences_;
 };

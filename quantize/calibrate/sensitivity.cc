@@ -58,7 +58,7 @@ class Surveyor {
 
   absl::Status RunBlock(int block) {
     Weights originals(place_);
-    ASSAY_ASSIGN_OR_RETURN(const Script outline, sequences_.ScriptOf(block));
+    const Script outline = sequences_.ScriptOf(block);
     ASSAY_ASSIGN_OR_RETURN(const Script script, originals.Bind(outline));
     ASSAY_RETURN_IF_ERROR(probes_.Begin(block, originals));
     const bool is_head = block == sequences_.head();

@@ -24,13 +24,16 @@ absl::StatusOr<std::unique_ptr<Sequences>> Sequences::Create(const Workplace& pl
   return sequences;
 }
 
-absl::StatusOr<Script> Sequences::ScriptOf(int block) {
-  if (block < head()) return model_.recorder.Take([&] { pass_->RunBlock(batch_, block); });
-  if (logits_ == nullptr) {
-    ASSAY_ASSIGN_OR_RETURN(
-        logits_, place_.backend.Allocate(sizeof(float) * length() * model_.model.vocabulary()));
-  }
-  return model_.recorder.Take([&] { pass_->RunHead(batch_, 0, length(), As<float>(logits_)); });
+Script Sequences::ScriptOf(int block, float* logits) {
+  return model_.recorder.Take([&] {
+    block < head() ? pass_->RunBlock(batch_, block) : pass_->RunHead(batch_, 0, length(), logits);
+  });
+}
+
+size_t Sequences::BytesPerSequence() const {
+  size_t bytes = 0;
+  for (const std::span<std::byte> part : carried_) bytes += part.size();
+  return bytes;
 }
 
 absl::StatusOr<Stream> Sequences::NewStream() const {

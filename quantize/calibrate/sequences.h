@@ -33,11 +33,12 @@ class Sequences {
   int count() const { return static_cast<int>(tokens_.size()); }
   int length() const { return batch_.count; }
 
-  // The first block is the embedding. The last, which is head(), makes logits().
+  // The first block is the embedding. The last, which is head(), can be run only if there is room
+  // for its [length][vocabulary] `logits`.
   int head() const { return pass_->blocks(); }
-  absl::StatusOr<Script> ScriptOf(int block);
-  const float* logits() const { return As<float>(logits_); }
+  Script ScriptOf(int block, float* logits = nullptr);
 
+  size_t BytesPerSequence() const;  // In a stream.
   absl::StatusOr<Stream> NewStream() const;
 
   // Makes a sequence the one that scripts work on, and saves what they made of it.
@@ -61,7 +62,6 @@ class Sequences {
   std::vector<std::span<std::byte>> carried_;
   int32_t* entered_tokens_;
   Batch batch_;
-  Buffer logits_ = {nullptr, nullptr};
 };
 
 }  // namespace assay::calibrate

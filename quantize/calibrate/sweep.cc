@@ -19,7 +19,7 @@ class Sweeper {
     if (follows()) {
       ASSAY_ASSIGN_OR_RETURN(quantized_, sequences_.NewStream());
     }
-    ASSAY_ASSIGN_OR_RETURN(const Script head, sequences_.ScriptOf(sequences_.head()));
+    const Script head = sequences_.ScriptOf(sequences_.head());
     head_tensor_ = MatricesOf(head.back()).front().tensor;
     std::optional<ProgressBar> progress;
     if (options_.show_progress) progress.emplace("compensating", sequences_.head() + 1);
@@ -54,7 +54,7 @@ class Sweeper {
   absl::Status RunBlock(int block) {
     Weights originals(place_);
     Weights rounded(place_, &originals);
-    ASSAY_ASSIGN_OR_RETURN(const Script outline, sequences_.ScriptOf(block));
+    const Script outline = sequences_.ScriptOf(block);
     ASSAY_ASSIGN_OR_RETURN(const Script script, originals.Bind(outline));
     std::vector<size_t> stages;
     for (size_t i = 0; i < outline.size(); ++i) {

@@ -10,7 +10,7 @@
 namespace assay::calibrate {
 namespace {
 
-constexpr int kSampledExperts = 4;
+constexpr int kExpertsToJudge = 4;
 
 // How much the same relative error hurts, roughly as calibration finds it in GPT-2 and SmolLM2.
 double WeightOf(Roles roles, int layers) {
@@ -39,7 +39,7 @@ absl::StatusOr<std::map<TensorType, double>> RelativeErrors(const Workplace& pla
                                                             const PlannedTensor& planned,
                                                             std::span<const TensorType> types) {
   const TensorInfo& info = place.source.tensors()[planned.source];
-  const int64_t members = MatrixCount(info), sampled = std::min<int64_t>(members, kSampledExperts);
+  const int64_t members = MatrixCount(info), sampled = std::min<int64_t>(members, kExpertsToJudge);
   const Matrix matrix = {.rows = static_cast<int>(info.rows() / members),
                          .columns = static_cast<int>(info.columns()),
                          .tensor = static_cast<int>(planned.source)};

@@ -41,9 +41,11 @@ TEST_P(Scripts, OneBlockAtATimeGivesTheSameLogits) {
     const std::vector<Tokens> text = {RandomTokens(kLength, 1), RandomTokens(kLength, 2)};
     ASSERT_OK_AND_ASSIGN(const auto sequences, Sequences::Create(place, model, text));
     ASSERT_OK_AND_ASSIGN(Stream stream, sequences->NewStream());
+    ASSERT_OK_AND_ASSIGN(const Buffer logits,
+                         backend().Allocate(sizeof(float) * kLength * kRandomVocabulary));
     for (int block = 0; block <= sequences->head(); ++block) {
       Weights weights(place);
-      ASSERT_OK_AND_ASSIGN(const Script outline, sequences->ScriptOf(block));
+      const Script outline = sequences->ScriptOf(block, As<float>(logits));
       ASSERT_OK_AND_ASSIGN(const Script script, weights.Bind(outline));
       ASSERT_OK(sequences->Advance(script, stream, stream));
       // The first sequence, so that what the second left behind would show.
@@ -52,8 +54,7 @@ TEST_P(Scripts, OneBlockAtATimeGivesTheSameLogits) {
       ASSERT_OK(sequences->Check());
     }
     ASSERT_OK_AND_ASSIGN(const LogitBits actual,
-                         place.Fetch(reinterpret_cast<const uint32_t*>(sequences->logits()),
-                                     size_t{kLength} * kRandomVocabulary));
+                         place.Fetch(As<uint32_t>(logits), size_t{kLength} * kRandomVocabulary));
     ASSERT_OK_AND_ASSIGN(const LogitBits expected, saved.Logits(backend(), text[0], kLength));
     EXPECT_TRUE(actual == expected);
   });
