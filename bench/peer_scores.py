@@ -20,9 +20,9 @@ def write_base(peer: Path, model: Path, base: Path, text: Path, chunks: int, thr
 
 
 def divergence(peer: Path, model: Path, base: Path, threads: int) -> float:
-    found = re.search(
-        r"Mean +KLD: +(\S+)", perplexity(peer, model, base, threads, "--kl-divergence")
-    )
-    if found is None:
-        sys.exit("llama-perplexity printed no mean KL divergence")
-    return float(found[1])
+    # It can exit before its log is written.
+    for _ in range(10):
+        report = perplexity(peer, model, base, threads, "--kl-divergence")
+        if found := re.search(r"Mean +KLD: +(\S+)", report):
+            return float(found[1])
+    sys.exit("llama-perplexity printed no mean KL divergence")

@@ -1,14 +1,13 @@
 """`kld` agrees with llama-perplexity, and `imatrix` with llama-imatrix and transformers."""
 
 import json
-import re
 import struct
 
 import numpy as np
 import pytest
 import torch
 from checkpoints import FIXTURE, TEXT, TOKENS
-from tools import relative_error, run, run_llama_cpp
+from tools import llama_cpp_divergence, relative_error, run, run_llama_cpp
 
 import gguf
 
@@ -28,12 +27,7 @@ def verify(assay, *words):
 
 
 def llama_figures(model, base):
-    flags = ["--kl-divergence", "--kl-divergence-base", base, *CHUNKS, *EXACT]
-    lines = run_llama_cpp("llama-perplexity", "--model", model, *flags)
-    found = re.findall(r"^(\S[^:\n]*?) *: +(-?[\d.]+)(?: ± +([\d.]+))?", lines, re.MULTILINE)
-    return {
-        " ".join(name.split()): (float(value), float(error or 0)) for name, value, error in found
-    }
+    return llama_cpp_divergence(model, base, *CHUNKS, *EXACT)
 
 
 def assert_figures_agree(ours, theirs):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 import subprocess
 
@@ -62,6 +63,20 @@ def run_llama_cpp(tool, *arguments):
     if shutil.which(tool) is None:
         pytest.skip(f"llama.cpp's {tool} is not on PATH")
     return run(tool, *arguments)
+
+
+def llama_cpp_divergence(model, base, *flags):
+    """llama-perplexity's figures by name, each with its error."""
+    # It can exit before its log is written, one time in five on a busy machine.
+    for _ in range(30):
+        words = ["--model", model, "--kl-divergence", "--kl-divergence-base", base, *flags]
+        lines = run_llama_cpp("llama-perplexity", *words)
+        if "Same top p:" in lines:
+            break
+    found = re.findall(r"^(\S[^:\n]*?) *: +(-?[\d.]+)(?: ± +([\d.]+))?", lines, re.MULTILINE)
+    return {
+        " ".join(name.split()): (float(value), float(error or 0)) for name, value, error in found
+    }
 
 
 def llama_cpp_logits(model, text, tool="llama-results"):
