@@ -84,17 +84,18 @@ def runs(assay, engine, *words):
 
 @pytest.mark.parametrize("dialect", [*DIALECTS, "lucebox"])
 def test_a_mended_header_means_the_same(assay, random_model, llama_results, tmp_path, dialect):
+    tool = llama_results("deepseek4")
     usual = assay.convert(random_model("deepseek4").folder)
     other = rewrite(usual, tmp_path / "other.gguf", *DIALECTS.get(dialect, [dict.fromkeys(FLASH)]))
     if dialect == "lucebox":
         usual = rewrite(usual, tmp_path / "usual.gguf", FLASH)
         assert not runs(assay, "llama.cpp", other, "COPY")
         with pytest.raises(AssertionError, match="key not found"):
-            llama_cpp_logits(other, TEXT, llama_results)
+            llama_cpp_logits(other, TEXT, tool)
     assert runs(assay, "llama.cpp", other, "ds4-q2") and runs(assay, "lucebox", other, "ds4-q2")
     files = [assay.quantize(file, "ds4-q2") for file in (usual, other)]
     assert np.array_equal(*(assay.logits(file, TOKENS) for file in files))
-    assert np.array_equal(*(llama_cpp_logits(file, TEXT, llama_results)[1] for file in files))
+    assert np.array_equal(*(llama_cpp_logits(file, TEXT, tool)[1] for file in files))
 
 
 def test_the_plan_knows_the_runtimes_architectures(assay, random_model):
