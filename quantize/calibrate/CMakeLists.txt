@@ -3,4 +3,4 @@ assay_library(calibrate
           row_encoder.cc script.cc sensitivity.cc sequences.cc slab_rounder.cc stage.cc sweep.cc
           weight_error.cc weights.cc
   DEPS assay_pipeline assay_runtime
-  PRIVATE_DEPS assay_decode assay_divergence assay_feedback assay_text_chunks)
+  PRIVATE_DEPS assay_decode assay_divergence assay_feedback assay_quantize assay_text_chunks)

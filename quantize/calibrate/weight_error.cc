@@ -6,6 +6,7 @@
 #include "gguf/roles.h"
 #include "kernels/open_backend.h"
 #include "quantize/calibrate/matrix_rounder.h"
+#include "quantize/output_importances.h"
 
 namespace assay::calibrate {
 namespace {
@@ -60,6 +61,19 @@ absl::StatusOr<std::map<TensorType, double>> RelativeErrors(const Workplace& pla
   return errors;
 }
 
+// Where the last norm makes a few inputs huge, blocks of 256 round all the others too coarsely.
+// Those inputs also hardly vary, so the error in their columns says little.
+absl::StatusOr<std::map<TensorType, double>> OutputErrors(const Workplace& place,
+                                                          const PlannedTensor& planned,
+                                                          std::span<const TensorType> types) {
+  const int64_t columns = place.source.tensors()[planned.source].columns();
+  ASSAY_ASSIGN_OR_RETURN(const auto outliers, OutputImportances(place.source, columns));
+  if (outliers.empty()) return RelativeErrors(place, planned, types);
+  ASSAY_ASSIGN_OR_RETURN(auto errors, RelativeErrors(place, {planned.source}, types));
+  for (auto& [type, error] : errors) error += FormOf(type).family == Family::kSuperBlock ? 1 : 0;
+  return errors;
+}
+
 }  // namespace
 
 absl::StatusOr<Costs> MeasureWeightErrors(const ModelSource& source, const Plan& plan,
@@ -80,9 +94,12 @@ absl::StatusOr<Costs> MeasureWeightErrors(const ModelSource& source, const Plan&
   for (const PlannedTensor& planned : plan.tensors) {
     const auto found = candidates.find(static_cast<int>(planned.source));
     if (found == candidates.end()) continue;
-    ASSAY_ASSIGN_OR_RETURN(costs[found->first], RelativeErrors(place, planned, found->second));
-    const double weight = WeightOf(RolesOf(source.tensors()[planned.source], tied), layers);
-    for (auto& [type, cost] : costs[found->first]) cost *= weight;
+    const Roles roles = RolesOf(source.tensors()[planned.source], tied);
+    ASSAY_ASSIGN_OR_RETURN(costs[found->first],
+                           (roles & role::kOutput) != 0
+                               ? OutputErrors(place, planned, found->second)
+                               : RelativeErrors(place, planned, found->second));
+    for (auto& [type, cost] : costs[found->first]) cost *= WeightOf(roles, layers);
   }
   return costs;
 }

@@ -144,6 +144,24 @@ TEST_F(TuningTool, KeepsToTheTypesAndThePins) {
   EXPECT_THAT(TypesOf(mix, "attn"), testing::ElementsAre("Q6_K"));
 }
 
+TEST_F(TuningTool, GivesSmallBlocksToAnOutputWithHugeInputs) {
+  RandomModel model("llama", {.type = TensorType::kBF16}, 5);
+  std::vector<float> gains(RandomSizes().width, 1);
+  for (const float peak : {1.0F, 30.0F}) {
+    gains[7] = peak;
+    model.SetF32("output_norm.weight", {std::ssize(gains)}, gains);
+    ASSERT_OK(model.Save(dir_.Path(std::to_string(peak))));
+    const Json plan =
+        Plan(dir_.Path(std::to_string(peak)), {"--target-bpw=30", "--types=Q6_K,Q5_0"});
+    for (const Json& tensor : plan["tensors"]) {
+      if (!tensor["role"].is_string() || tensor["role"] == "token_embd") continue;
+      const bool is_output =
+          tensor["name"] == "output.weight" || tensor["name"] == "token_embd.weight";
+      EXPECT_EQ(tensor["type"], is_output && peak > 1 ? "Q5_0" : "Q6_K") << tensor["name"];
+    }
+  }
+}
+
 TEST_F(TuningTool, SavesARecipeThatGivesTheSameTensors) {
   for (const std::string& in : {dense_, SaveRandom("gemma4")}) {
     const std::string first = Make(in, "first.gguf",
