@@ -28,17 +28,20 @@ TensorType SmallBlockFallback(TensorType type) {
 
 }  // namespace
 
+bool FitsRows(TensorType type, const TensorInfo& tensor, absl::string_view architecture) {
+  if (IsMix(type)) return CheckMixTensor(architecture, {tensor.name, type, tensor.shape}).ok();
+  return tensor.columns() % FindType(type)->block_size == 0;
+}
+
 absl::StatusOr<TensorType> FitToRows(TensorType wanted, const TensorInfo& tensor,
                                      absl::string_view architecture) {
   if (wanted == tensor.type) return wanted;
-  bool fits = tensor.columns() % FindType(wanted)->block_size == 0;
   if (IsMix(wanted)) {
     TensorInfo mixed = {tensor.name, wanted, tensor.shape};
-    fits = CheckMixTensor(architecture, mixed).ok();
     mixed.shape.front() = 256;  // What is still wrong then is not the rows' fault.
     ASSAY_RETURN_IF_ERROR(CheckMixTensor(architecture, mixed));
   }
-  if (fits) return wanted;
+  if (FitsRows(wanted, tensor, architecture)) return wanted;
   const TensorType small = SmallBlockFallback(wanted);
   if (small != wanted && tensor.columns() % FindType(small)->block_size == 0) return small;
   // Four dimensions are a convolution's kernel: it is small, and its operation may need its type.

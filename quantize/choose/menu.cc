@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/status.h"
-#include "gguf/mix_tensors.h"
 #include "kernels/encode/encoded_blocks.h"
+#include "quantize/fallback.h"
 
 namespace assay {
 namespace {
@@ -16,11 +16,6 @@ using enum TensorType;
 constexpr TensorType kUsualTypes[] = {kIQ2_XXS, kIQ2_XS, kIQ2_S,  kQ2_K, kIQ3_XXS, kIQ3_S,
                                       kQ3_K,    kIQ4_XS, kIQ4_NL, kQ4_K, kQ4_1,    kQ5_0,
                                       kQ5_K,    kQ5_1,   kQ6_K,   kQ8_0};
-
-bool Fits(TensorType type, const TensorInfo& tensor, absl::string_view architecture) {
-  if (IsMix(type)) return CheckMixTensor(architecture, {tensor.name, type, tensor.shape}).ok();
-  return tensor.columns() % FindType(type)->block_size == 0;
-}
 
 std::vector<TensorType> UsualTypes(const TensorInfo& tensor, std::optional<Engine> engine) {
   std::vector<TensorType> types(std::begin(kUsualTypes), std::end(kUsualTypes));
@@ -34,7 +29,7 @@ MenuItem ItemOf(size_t index, const TensorInfo& tensor, absl::string_view archit
                 std::span<const TensorType> types) {
   MenuItem item = {{index}};
   for (const TensorType type : types) {
-    if (Fits(type, tensor, architecture)) item.options.push_back({type});
+    if (FitsRows(type, tensor, architecture)) item.options.push_back({type});
   }
   return item;
 }
