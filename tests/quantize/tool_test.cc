@@ -101,7 +101,7 @@ TEST_F(QuantizeTool, ReadsType107AsAsked) {
 
 TEST_F(QuantizeTool, NamesTheCauseOfBadUsage) {
   const std::string recipe = dir_.Write("r.toml", "preset = 'Q8_0'");
-  ExpectRefusal({checkpoint_, out_}, "--recipe, or a preset");
+  ExpectRefusal({checkpoint_, out_}, "give --target-size, --target-bpw, --recipe, or a preset");
   ExpectRefusal({checkpoint_, out_, "Q2_K", "--recipe", recipe}, "command line names Q2_K");
   ExpectRefusal({dir_.Path("missing.gguf"), out_, "Q2_K"}, "missing.gguf");
   ExpectRefusal({checkpoint_, out_, "Q2_K", "--max-memory=1K"}, "of memory");
